@@ -1,0 +1,75 @@
+#include "cli/app.hpp"
+
+#include "cli/text/help.hpp"
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+std::vector<Command> all_commands() {
+    return {
+        // simulate_command(),
+        // sweep_command(),
+        // tune_command(),
+        //
+        // import_command(),
+        // compare_command(),
+        //
+        // calibrate_command(),
+        //
+        // fit_command(),
+        //
+        // memory_command(),
+        // weights_command(),
+        // presets_command(),
+    };
+}
+
+bool asks_for_help(std::string_view word) { return word == "--help" || word == "-h"; }
+
+ExitStatus dispatch(std::vector<std::string> words, Console& console) {
+    const std::vector<Command> commands = all_commands();
+    if (words.size() == 2 && words[0] == "help") {
+        words = {words[1], "--help"};
+    }
+    if (words.empty() || words[0] == "help" || asks_for_help(words[0])) {
+        console.out(overview_help(commands, console.style));
+        return ExitStatus::done;
+    }
+    if (words[0] == "--version") {
+        console.out("ddpsim " DDPSIM_VERSION "\n");
+        return ExitStatus::done;
+    }
+    const auto names = collect(commands, [](const Command& each) { return std::string_view(each.name); });
+    const Command& command = commands[choose("command", words[0], names)];
+    if (std::ranges::any_of(words, asks_for_help)) {
+        console.out(command_help(command, console.style));
+        return ExitStatus::done;
+    }
+    const Arguments arguments(command.flags, {words.begin() + 1, words.end()});
+    if (command.operands.empty() && !arguments.operands().empty()) {
+        throw InputError("{} takes only flags, not {}; see --help", command.name, quote(arguments.operands().front()));
+    }
+    return command.run(arguments, console);
+}
+
+}  // namespace
+
+ExitStatus run_ddpsim(const std::vector<std::string>& words, Console& console) {
+    const auto report = [&](std::string_view message, ExitStatus status) {
+        console.err(fmt::format("{} {}\n", console.err_style.paint(Ink::bad, "ddpsim:"), printable(message)));
+        return status;
+    };
+    try {
+        return dispatch(words, console);
+    } catch (const InputError& error) {
+        return report(error.what(), ExitStatus::bad_input);
+    } catch (const std::bad_alloc&) {
+        return report("out of memory", ExitStatus::machine_failed);
+    } catch (const std::exception& error) {
+        return report(error.what(), ExitStatus::machine_failed);
+    }
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,73 @@
+#include "cli/arguments.hpp"
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+namespace po = boost::program_options;
+
+std::vector<po::option> parse(std::span<const Flag> flags, const std::vector<std::string>& words) {
+    po::options_description described;
+    for (const Flag& flag : flags) {
+        const std::string names = flag.letter == 0 ? flag.name : flag.name + "," + flag.letter;
+        if (flag.value_name.empty()) {
+            described.add_options()(names.c_str(), "");
+        } else {
+            described.add_options()(names.c_str(), po::value<std::string>());
+        }
+    }
+    try {
+        // No abbreviations: one that works today would break when a flag is added.
+        const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+        return po::command_line_parser(words).options(described).style(style).run().options;
+    } catch (const po::unknown_option& error) {
+        const std::string typed(split(error.get_option_name(), '=').front());
+        std::string bare = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+        std::ranges::replace(bare, '_', '-');
+        const auto names = collect(flags, [](const Flag& flag) { return std::string_view(flag.name); });
+        const std::string_view close = nearest(bare, names);
+        throw InputError("unknown flag {}; {}", typed,
+                         close.empty() ? "see --help" : fmt::format("did you mean --{}?", close));
+    } catch (const po::error& error) {
+        throw InputError("{}; see --help", error.what());
+    }
+}
+
+}  // namespace
+
+Arguments::Arguments(std::span<const FlagGroup> groups, const std::vector<std::string>& words) {
+    std::vector<Flag> flags;
+    for (const FlagGroup& group : groups) {
+        flags.insert(flags.end(), group.flags.begin(), group.flags.end());
+    }
+    for (const po::option& option : parse(flags, words)) {
+        const std::string text = option.value.empty() ? "" : option.value.front();
+        const auto flag = std::ranges::find(flags, option.string_key, &Flag::name);
+        if (flag == flags.end()) {
+            operands_.push_back(text);
+        } else if (text.starts_with("--")) {
+            throw InputError("--{} needs a value before {}; see --help", flag->name, text);
+        } else if (has(flag->name) && !flag->repeats) {
+            throw InputError("--{} is given twice; keep one", flag->name);
+        } else {
+            values_[flag->name].push_back(text);
+        }
+    }
+}
+
+std::optional<std::string> Arguments::value(std::string_view flag) const {
+    const auto found = values_.find(flag);
+    return found == values_.end() ? std::nullopt : std::optional(found->second.front());
+}
+
+std::vector<std::string> Arguments::values(std::string_view flag) const {
+    const auto found = values_.find(flag);
+    return found == values_.end() ? std::vector<std::string>() : found->second;
+}
+
+}  // namespace ddpsim

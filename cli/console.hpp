@@ -1,0 +1,29 @@
+// Where a command's output goes: results to standard output, everything else to standard error.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "cli/text/style.hpp"
+#include "model/diagnostics.hpp"
+#include "model/json_node.hpp"
+
+namespace ddpsim {
+
+struct Console {
+    std::function<void(std::string_view)> out;
+    std::function<void(std::string_view)> err;
+    Style style;
+    Style err_style;
+    bool err_is_terminal = false;  ///< Whether a progress line can be redrawn.
+
+    /// A report for people, and then its warnings.
+    void print_text(std::string_view report, const Warnings& warnings) const;
+    /// `result`, with `warnings` as one more key.
+    void print_json(Json result, const Warnings& warnings) const;
+};
+
+/// The process's own streams, coloured where they are terminals and NO_COLOR is not set.
+[[nodiscard]] Console standard_console();
+
+}  // namespace ddpsim

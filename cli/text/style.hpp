@@ -1,0 +1,29 @@
+// Colour, wrapping and bars for the terminal. Users' text must pass through printable() before it gets here.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ddpsim {
+
+enum class Ink { plain, bold, faint, compute, transfer, good, warning, bad };
+
+struct Style {
+    bool colour = false;
+    std::size_t width = 100;
+
+    [[nodiscard]] std::string paint(Ink ink, std::string_view text) const;
+};
+
+/// Columns taken on a terminal: characters, without our own colour codes.
+[[nodiscard]] std::size_t display_width(std::string_view text);
+
+/// One paragraph, broken at spaces and ended with a newline. Lines after the first are indented by `hanging`.
+[[nodiscard]] std::string wrap(std::string_view paragraph, std::size_t width, std::size_t hanging = 0);
+
+[[nodiscard]] std::string repeat(std::string_view piece, std::size_t times);
+
+/// A bar of `fraction` times `width` columns, to an eighth of a column.
+[[nodiscard]] std::string bar(double fraction, std::size_t width);
+
+}  // namespace ddpsim

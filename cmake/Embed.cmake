@@ -1,0 +1,15 @@
+# ddpsim_embed(TARGET FILE...): compiles text files into TARGET, where cli/embedded.hpp finds them by their path in
+# the repository.
+function(ddpsim_embed target)
+  set(entries "")
+  foreach(path IN LISTS ARGN)
+    file(READ ${path} text)
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${path})
+    string(APPEND entries "        {\"${name}\"sv, R\"embedded(${text})embedded\"sv},\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_files.cpp.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+  target_sources(${target} PRIVATE ${source})
+endfunction()

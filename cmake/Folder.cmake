@@ -1,0 +1,10 @@
+# ddpsim_folder(NAME [EXCLUDE regex]): the library ddpsim_NAME, of every source file under the current folder.
+function(ddpsim_folder name)
+  cmake_parse_arguments(ARG "" "EXCLUDE" "" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(ARG_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "${ARG_EXCLUDE}")
+  endif()
+  add_library(ddpsim_${name} STATIC ${sources})
+  target_include_directories(ddpsim_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+endfunction()

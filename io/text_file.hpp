@@ -1,0 +1,20 @@
+// Reading text as people save it, and finding files in folders.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ddpsim {
+
+/// UTF-8 with "\n" line ends and no byte-order mark, from UTF-8, UTF-16 or Latin-1 with any line ends.
+[[nodiscard]] std::string decode_text(std::string_view bytes);
+
+/// A whole file, unpacked and decoded. Errors do not repeat `file`: the caller names the place.
+[[nodiscard]] std::string read_text_file(const std::filesystem::path& file);
+
+/// `path` itself if it is no folder; otherwise the files below it that are not hidden, sorted.
+[[nodiscard]] std::vector<std::filesystem::path> files_under(const std::filesystem::path& path);
+
+}  // namespace ddpsim

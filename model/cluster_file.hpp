@@ -1,0 +1,19 @@
+// The cluster file format, described in docs/file-formats.md.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/cluster.hpp"
+#include "model/json_node.hpp"
+
+namespace ddpsim {
+
+[[nodiscard]] Cluster read_cluster(std::string_view text);
+[[nodiscard]] std::string write_cluster(const Cluster& cluster);
+
+/// Job files hold curves in the same form.
+[[nodiscard]] Curve read_curve(const JsonNode& node);
+[[nodiscard]] Json to_json(const Curve& curve);
+
+}  // namespace ddpsim

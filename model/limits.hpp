@@ -1,0 +1,29 @@
+// Limits on input, all well above real use. They keep hostile or mistaken input from exhausting memory or the clock,
+// and are listed in docs/reference.md.
+#pragma once
+
+#include <cstdint>
+
+#include "model/units.hpp"
+
+namespace ddpsim::limits {
+
+inline constexpr Bytes text_file = 256_MiB;  ///< Any file but a trace, unpacked.
+inline constexpr Bytes unpacked_trace{32LL << 30};
+inline constexpr Bytes trace_event = 64_MiB;
+inline constexpr std::int64_t trace_events = 100'000'000;
+inline constexpr int nesting = 64;
+inline constexpr int tensors = 200'000;
+inline constexpr int ops = 1'000'000;
+inline constexpr Bytes tensor{1LL << 44};  ///< Also any message, and all of a job's tensors together.
+inline constexpr int ranks = 1 << 20;
+inline constexpr int steps = 10'000;
+inline constexpr int micro_batches = 4096;
+inline constexpr int sweep_points = 100'000;
+inline constexpr Duration duration = std::chrono::hours(24);  ///< Any one time in a file or a flag.
+/// A simulation's clock stops here, so that adding to it cannot overflow.
+inline constexpr Duration clock = std::chrono::hours(24 * 365 * 50);
+/// Instructions run in one simulation, over all distinct ranks and steps: about a minute.
+inline constexpr double simulated_instructions = 5e9;
+
+}  // namespace ddpsim::limits

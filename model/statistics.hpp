@@ -1,0 +1,52 @@
+// Order statistics of numbers or durations.
+#pragma once
+
+#include <algorithm>
+#include <cassert>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <type_traits>
+#include <vector>
+
+namespace ddpsim {
+
+/// `project` applied to each of `items`.
+template <typename Items, typename Project>
+[[nodiscard]] auto collect(const Items& items, Project project) {
+    std::vector<std::remove_cvref_t<std::invoke_result_t<Project, decltype(*std::begin(items))>>> projected;
+    projected.reserve(std::size(items));
+    for (const auto& item : items) {
+        projected.push_back(std::invoke(project, item));
+    }
+    return projected;
+}
+
+/// The value at the nearest rank, and so always one of `values`.
+template <typename T>
+[[nodiscard]] T percentile(std::vector<T> values, double percent) {
+    assert(!values.empty() && "a percentile needs a value");
+    const auto rank = static_cast<std::ptrdiff_t>(std::ceil(percent * static_cast<double>(values.size()) / 100));
+    const auto chosen = values.begin() + std::max<std::ptrdiff_t>(rank - 1, 0);
+    std::nth_element(values.begin(), chosen, values.end());
+    return *chosen;
+}
+
+/// Of an even number of values, midway between the middle two.
+template <typename T>
+[[nodiscard]] T median(std::vector<T> values) {
+    assert(!values.empty() && "a median needs a value");
+    std::sort(values.begin(), values.end());
+    const T& lower = values[(values.size() - 1) / 2];
+    return lower + (values[values.size() / 2] - lower) / 2;
+}
+
+/// The standard error of the median of `values`, from their median absolute deviation: 1.4826 turns that into a
+/// standard deviation, and 1.2533 / sqrt(n) a standard deviation into a median's error.
+[[nodiscard]] inline double median_error(const std::vector<double>& values) {
+    const double middle = median(values);
+    const double deviation = median(collect(values, [&](double value) { return std::abs(value - middle); }));
+    return 1.4826 * 1.2533 * deviation / std::sqrt(static_cast<double>(values.size()));
+}
+
+}  // namespace ddpsim
