@@ -1,0 +1,32 @@
+"""The part of ddpsim that must run inside a PyTorch program. The simulator itself is the `ddpsim` command.
+
+Names are imported on first use, so that `import ddpsim` needs neither PyTorch nor a training framework.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ddpsim._describe import describe as describe
+    from ddpsim._files import save_job as save_job
+
+_MODULES = {
+    "describe": "_describe",
+    "save_job": "_files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ddpsim' has no attribute {name!r}")
+    try:
+        return getattr(import_module(f"ddpsim.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        message = f"ddpsim.{name} needs the package {error.name!r}, which is not installed"
+        raise ModuleNotFoundError(message, name=error.name) from error
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)
