@@ -47,6 +47,9 @@ struct Costs {
 /// they do not suffice, or where one of them would be ignored.
 [[nodiscard]] Costs costs_for(const Cluster* cluster, const Links& links, const Placement& placement);
 
+/// Reasons to doubt any cost read from `cluster`: "sockets".
+[[nodiscard]] Warnings cluster_warnings(const Cluster& cluster);
+
 /// Every collective takes `time`, whatever its size.
 [[nodiscard]] Costs fixed_costs(Duration time);
 

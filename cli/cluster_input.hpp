@@ -1,0 +1,23 @@
+// What a --cluster argument means: a cluster file, a preset, or benchmark output in a file or a folder.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/diagnostics.hpp"
+
+namespace ddpsim {
+
+struct LoadedCluster {
+    Cluster cluster;
+    Warnings warnings;                         ///< About the files. costs_for() gives those about the cluster.
+    std::vector<std::filesystem::path> files;  ///< All that were read.
+};
+
+/// `ranks_if_unknown` is for logs that do not state their rank count. Throws InputError.
+[[nodiscard]] LoadedCluster load_cluster(const std::string& argument, std::optional<int> ranks_if_unknown);
+
+}  // namespace ddpsim
