@@ -18,7 +18,7 @@ std::vector<Command> all_commands() {
         //
         // calibrate_command(),
         //
-        // fit_command(),
+        fit_command(),
         //
         // memory_command(),
         // weights_command(),

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/cluster.hpp"
-#include "model/diagnostics.hpp"
+#include "calibrate/logs/measurements.hpp"
 
 namespace ddpsim {
 
@@ -15,9 +14,13 @@ struct LoadedCluster {
     Cluster cluster;
     Warnings warnings;                         ///< About the files. costs_for() gives those about the cluster.
     std::vector<std::filesystem::path> files;  ///< All that were read.
+    LogHints hints_used;
 };
 
 /// `ranks_if_unknown` is for logs that do not state their rank count. Throws InputError.
 [[nodiscard]] LoadedCluster load_cluster(const std::string& argument, std::optional<int> ranks_if_unknown);
+
+/// Several such arguments merged into one cluster, as `fit` does. Throws InputError.
+[[nodiscard]] LoadedCluster load_merged(const std::vector<std::string>& arguments, const LogHints& hints);
 
 }  // namespace ddpsim

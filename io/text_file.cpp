@@ -1,6 +1,7 @@
 #include "io/text_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "io/byte_stream.hpp"
@@ -66,7 +67,43 @@ std::string normalised(std::string_view bytes) {
     return text;
 }
 
+/// The length of the terminal control sequence that `text` starts with, or 0.
+std::size_t escape_length(std::string_view text) {
+    if (text.starts_with("\x1B(")) {
+        return std::min<std::size_t>(3, text.size());
+    }
+    return text.starts_with("\x1B[") ? std::min(text.find_first_not_of("0123456789;:?", 2), text.size() - 1) + 1 : 0;
+}
+
+/// What stands for `character` in ASCII; itself where nothing does.
+std::string_view ascii_for(std::string_view character) {
+    constexpr std::string_view wide_digits = "０１２３４５６７８９";
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 4> likenesses = {
+        {{"\u00A0\u2007\u2009\u202F\u3000", " "}, {"\u200B\u2060\uFEFF", ""}, {"\u2212\u2013", "-"}, {"\u2019", "'"}}};
+    for (const auto& [characters, ascii] : likenesses) {
+        if (contains(characters, character)) {
+            return ascii;
+        }
+    }
+    const std::size_t digit = wide_digits.find(character);
+    return digit == std::string_view::npos ? character : std::string_view("0123456789").substr(digit / 3, 1);
+}
+
 }  // namespace
+
+std::string plain_text(std::string_view text) {
+    std::string plain;
+    plain.reserve(text.size());
+    while (!text.empty()) {
+        const std::size_t escape = escape_length(text);
+        const std::size_t length = std::max<std::size_t>(utf8_length(text), 1);
+        if (escape == 0) {
+            plain += length == 1 ? text.substr(0, 1) : ascii_for(text.substr(0, length));
+        }
+        text.remove_prefix(std::max(escape, length));
+    }
+    return plain;
+}
 
 std::string decode_text(std::string_view bytes) {
     const std::optional<std::size_t> high = utf16_high_byte(bytes);

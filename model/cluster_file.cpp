@@ -56,6 +56,14 @@ void read_environment(const JsonNode& root, Cluster& cluster) {
 
 }  // namespace
 
+Bytes parse_device_memory(std::string_view text) {
+    const Bytes size = parse_bytes(text);
+    if (size == 0_B) {
+        throw InputError("{} is no device's memory; give one like 80GiB", quote(text));
+    }
+    return size;
+}
+
 Curve read_curve(const JsonNode& node) {
     node.allow_keys({"collective", "ranks", "nodes", "points"});
     Curve curve;

@@ -17,11 +17,6 @@ int divide_up(int count, int by) { return (count + by - 1) / by; }
 bool spans_nodes(const Curve* curve) { return curve->nodes > 1; }
 std::string name_in_message(const Cluster& cluster) { return cluster.name.empty() ? "the cluster" : cluster.name; }
 
-bool is_nccl(const Cluster& cluster) {
-    const std::string backend = lower_case(cluster.backend);
-    return backend.empty() || backend == "nccl" || backend == "rccl";
-}
-
 /// The links that were described, with their defaults filled in.
 struct Network {
     Duration hop_latency;
@@ -111,7 +106,7 @@ Warning estimate_warning(const Estimate& estimate) {
 
 Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& shape) {
     const Estimate estimate =
-        estimate_all_reduce(curves, shape, is_nccl(cluster) ? Algorithm::ring_or_tree : Algorithm::ring);
+        estimate_all_reduce(curves, shape, is_nccl(cluster.backend) ? Algorithm::ring_or_tree : Algorithm::ring);
     const Basis basis = cluster.assumed ? Basis::assumed : estimate.basis;
     Costs costs{.all_reduce = curve_cost(estimate.curve, basis), .range = estimate.range, .nodes = shape.nodes};
     const auto broadcast =
@@ -126,7 +121,7 @@ Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& sha
                                    cluster.assumed ? "figures assumed for " : "", estimate.from);
         costs.warnings.push_back(estimate_warning(estimate));
     }
-    if (!is_nccl(cluster)) {
+    if (!is_nccl(cluster.backend)) {
         costs.source += fmt::format(" with {}, not NCCL", printable(cluster.backend));
     }
     return costs;
@@ -227,7 +222,8 @@ Costs costs_for(const Cluster* cluster, const Links& links, const Placement& pla
 
 Warnings cluster_warnings(const Cluster& cluster) {
     const bool networked = std::ranges::any_of(cluster.curves, [](const Curve& curve) { return curve.nodes != 1; });
-    if (cluster.assumed || !networked || !is_nccl(cluster) || !contains(lower_case(cluster.transport), "socket")) {
+    if (cluster.assumed || !networked || !is_nccl(cluster.backend) ||
+        !contains(lower_case(cluster.transport), "socket")) {
         return {};
     }
     return {{"sockets",

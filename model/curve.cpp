@@ -42,6 +42,11 @@ std::string shape_in_words(int ranks, std::optional<int> nodes) {
     return count_of(ranks, "rank") + (nodes ? " on " + count_of(*nodes, "node") : "");
 }
 
+bool is_nccl(std::string_view backend) {
+    const std::string name = lower_case(backend);
+    return name.empty() || name == "nccl" || name == "rccl";
+}
+
 double traffic_factor(Collective collective, int ranks) {
     const bool whole =
         collective == Collective::broadcast || collective == Collective::reduce || collective == Collective::other;

@@ -19,6 +19,9 @@ using CurveKey = std::tuple<Collective, int, std::optional<int>>;
 [[nodiscard]] std::string shape_in_words(int ranks, std::optional<int> nodes);
 [[nodiscard]] inline std::string shape_in_words(const Curve& curve) { return shape_in_words(curve.ranks, curve.nodes); }
 
+/// Whether a cluster's `backend` is NCCL or AMD's port of it. One that is not named is taken to be.
+[[nodiscard]] bool is_nccl(std::string_view backend);
+
 /// How many times a message crosses each link of a ring of n ranks: 2(n-1)/n for all-reduce. It turns algorithm
 /// bandwidth into nccl-tests' bus bandwidth.
 [[nodiscard]] double traffic_factor(Collective collective, int ranks);

@@ -46,6 +46,29 @@ std::string lower_case(std::string_view text) {
     return lower;
 }
 
+bool is_digits(std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string bare_name(std::string_view text) {
+    const std::string lower = lower_case(text);
+    std::string name;
+    for (std::string_view rest = lower; !rest.empty(); rest.remove_prefix(1)) {
+        if (rest.starts_with("µ") || rest.starts_with("μ")) {
+            name += 'u';
+        } else if (is_digits(rest.substr(0, 1)) || (rest.front() >= 'a' && rest.front() <= 'z')) {
+            name += rest.front();
+        }
+    }
+    return name;
+}
+
+std::string_view take_line(std::string_view& text) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return line;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
     std::vector<std::string_view> pieces;
     for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {

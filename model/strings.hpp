@@ -15,6 +15,12 @@ namespace ddpsim {
 
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
+/// Whether `text` is one or more of 0 to 9.
+[[nodiscard]] bool is_digits(std::string_view text);
+/// Only the letters and digits, in lower case, for comparing names: "Time (µs)" gives "timeus".
+[[nodiscard]] std::string bare_name(std::string_view text);
+/// Removes the first line and its end from `text`, and returns the line.
+std::string_view take_line(std::string_view& text);
 /// Keeps empty pieces. The pieces point into `text`.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 [[nodiscard]] std::string join(std::span<const std::string> pieces, std::string_view separator);

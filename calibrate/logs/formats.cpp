@@ -1,0 +1,23 @@
+#include "calibrate/logs/formats.hpp"
+
+#include "io/file_kind.hpp"
+#include "model/cluster_file.hpp"
+
+namespace ddpsim {
+
+Measurements read_measurements(std::string_view text, const LogHints& hints) {
+    const FileKind kind = kind_of_content(text);
+    if (kind == FileKind::cluster) {
+        return {.cluster = read_cluster(text)};
+    }
+    for (const auto reader : {read_nccl_json, read_rccl_json, read_nccl_text, read_osu, read_time_table}) {
+        if (std::optional<Measurements> measurements = reader(text, hints)) {
+            return std::move(*measurements);
+        }
+    }
+    throw InputError(
+        "no times of collectives were found in it; pass the output of nccl-tests or osu_allreduce, a "
+        "cluster file, or a table with the columns ranks, bytes and time_us");
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,26 @@
+// The formats that `fit` reads, one file each. A reader returns nothing if the text is not in its format, and throws
+// InputError if it is and cannot be used.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "calibrate/logs/measurements.hpp"
+
+namespace ddpsim {
+
+/// nccl-tests' and rccl-tests' tables, in every layout.
+[[nodiscard]] std::optional<Measurements> read_nccl_text(std::string_view text, const LogHints& hints);
+/// What nccl-tests writes with -J. It holds the whole environment, none of which is kept or shown.
+[[nodiscard]] std::optional<Measurements> read_nccl_json(std::string_view text, const LogHints& hints);
+/// What rccl-tests writes with -Z json: a record for each size and placement.
+[[nodiscard]] std::optional<Measurements> read_rccl_json(std::string_view text, const LogHints& hints);
+/// The OSU Micro-Benchmarks' collective tests.
+[[nodiscard]] std::optional<Measurements> read_osu(std::string_view text, const LogHints& hints);
+/// A table with the columns ranks, bytes and time_us.
+[[nodiscard]] std::optional<Measurements> read_time_table(std::string_view text, const LogHints& hints);
+
+/// Any of the above, or a cluster file. Throws InputError for anything else.
+[[nodiscard]] Measurements read_measurements(std::string_view text, const LogHints& hints);
+
+}  // namespace ddpsim

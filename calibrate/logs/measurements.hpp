@@ -1,0 +1,41 @@
+// What every reader of benchmark output is given, and what it returns.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/diagnostics.hpp"
+
+namespace ddpsim {
+
+/// What the user says about a file that does not say it itself.
+struct LogHints {
+    std::optional<int> ranks;
+    std::optional<int> nodes;
+};
+
+struct Measurements {
+    /// Its curves are as the file gave them: a shape or a size may repeat, in any order, until merge() has run.
+    Cluster cluster;
+    Warnings warnings;
+    std::vector<std::string> passed_over;  ///< Why each run that gave no curve did not.
+    bool used_ranks_hint = false;
+    bool used_nodes_hint = false;
+
+    /// The hinted rank count, for a file that has none. Throws InputError, beginning with `lack`, if there is no hint.
+    [[nodiscard]] int hinted_ranks(const LogHints& hints, std::string_view lack);
+    /// Keeps `curve`, with hinted nodes if it has none, unless it is of one rank or of no use to DDP.
+    void add(Curve curve, const LogHints& hints);
+    void pass_over(std::string reason);
+};
+
+/// Understands "all_reduce_perf", "AllReduce", "osu_bcast" and the like. Empty if `name` names no collective.
+[[nodiscard]] std::optional<Collective> collective_named(std::string_view name);
+
+/// Empty for a row that timed nothing: no bytes, no time, or more of either than the limits allow.
+[[nodiscard]] std::optional<Point> timed_point(double bytes, double time_us);
+
+}  // namespace ddpsim

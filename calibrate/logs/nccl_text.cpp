@@ -1,0 +1,130 @@
+// nccl-tests' text: finds each run's name, rank list, table and footer among whatever else was printed.
+#include "calibrate/logs/formats.hpp"
+#include "calibrate/logs/nccl_table.hpp"
+#include "model/limits.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+std::optional<int> index_in(Words words) {
+    const std::optional<double> value = words.empty() || !is_digits(words[0]) ? std::nullopt : number_in(words[0]);
+    return value && *value < limits::ranks ? std::optional(static_cast<int>(*value)) : std::nullopt;
+}
+
+std::string joined(Words words, std::string_view separator) {
+    return join(std::vector<std::string>(words.begin(), words.end()), separator);
+}
+
+class LogReader {
+public:
+    explicit LogReader(const LogHints& hints) : hints_(hints) {}
+
+    void read(std::string_view line) {
+        const std::vector<std::string_view> words = words_of(line);
+        read_debug_line(line, words);
+        if (table_.read_line(words) || read_rank(words)) {
+            return;
+        }
+        if (contains(line, "Collective test starting")) {
+            end_run();
+            run_.named = collective_named(joined(after(words, "starting:"), ""));
+        } else if (contains(line, "nThread") && contains(line, "minBytes")) {
+            // The name, where there is one, is the line before.
+            end_run_if(run_.cut_short || !table_.empty());
+            run_.cut_short = true;
+        } else if (NcclTable::is_header(words)) {
+            end_run_if(!table_.empty());
+            table_.read_header(words);
+            run_.host_times = contains(line, "cputime");
+            has_header_ = true;
+        } else if (contains(line, "Out of bounds values")) {
+            run_.wrong_results = contains(line, "FAILED");
+            run_.cut_short = false;
+            end_run();
+        }
+    }
+
+    std::optional<Measurements> finish() {
+        end_run();
+        if (found_.cluster.curves.empty() && found_.passed_over.empty()) {
+            return std::nullopt;
+        }
+        return std::move(found_);
+    }
+
+private:
+    void read_debug_line(std::string_view line, Words words) {
+        if (contains(line, "NCCL INFO Using network ")) {
+            run_.transport = joined(after(words, "network"), " ");
+        } else if (run_.transport.empty() && contains(line, "via NET/Socket")) {
+            run_.transport = "Socket";
+        }
+        if (contains(line, "rccl-tests") || contains(line, "RCCL version")) {
+            found_.cluster.backend = "rccl";
+        }
+        if (contains(line, "CCL version")) {
+            const Words rest = after(words, "version");
+            const auto version = std::ranges::find_if(rest, [](auto word) { return is_digits(word.substr(0, 1)); });
+            found_.cluster.backend_version = version == rest.end() ? found_.cluster.backend_version : *version;
+        }
+    }
+
+    /// "#  Rank  3 Group  0 Pid  65744 on node-0 device  3 [0x00] A100-SXM4-40GB"
+    bool read_rank(Words words) {
+        const Words rest = after(words, "Rank");
+        const std::optional<int> number = index_in(rest);
+        if (!number || rest.size() < 2 || (rest[1] != "Group" && rest[1] != "Pid" && rest[1] != "on")) {
+            return false;
+        }
+        end_run_if(!table_.empty());
+        NcclRank& rank = run_.ranks[*number];
+        rank.group = index_in(after(rest, "Group")).value_or(0);
+        const Words host = after(rest, "on");
+        const Words device = after(host, "device");
+        if (!device.empty()) {
+            rank.host = joined(host.first(host.size() - device.size() - 1), "");
+        }
+        if (run_.device.empty() && device.size() > 2) {
+            const std::string name = joined(device.subspan(2), " ");
+            run_.device = name.substr(0, name.find('#'));  // A serial number may follow.
+        }
+        return true;
+    }
+
+    void end_run_if(bool ended) {
+        if (ended) {
+            end_run();
+        }
+    }
+
+    void end_run() {
+        if (!table_.empty() || run_.cut_short || (has_header_ && !run_.ranks.empty())) {
+            run_.rows = table_.rows();
+            add_run(run_, hints_, found_);
+        }
+        // Debug lines may come before the run that they belong to.
+        run_ = {.transport = table_.empty() ? run_.transport : ""};
+        table_ = {};
+        has_header_ = false;
+    }
+
+    const LogHints& hints_;
+    Measurements found_{.cluster = {.backend = "nccl"}};
+    NcclRun run_;
+    NcclTable table_;
+    bool has_header_ = false;
+};
+
+}  // namespace
+
+std::optional<Measurements> read_nccl_text(std::string_view text, const LogHints& hints) {
+    const std::string cleaned = clean_log(text);
+    LogReader reader(hints);
+    for (std::string_view rest = cleaned; !rest.empty();) {
+        reader.read(take_line(rest));
+    }
+    return reader.finish();
+}
+
+}  // namespace ddpsim

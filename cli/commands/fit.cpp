@@ -1,0 +1,86 @@
+// ddpsim fit: benchmark output in, latency, bandwidth and a cluster file out.
+#include "model/fit.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/cluster_input.hpp"
+#include "cli/command.hpp"
+#include "cli/json/fit_json.hpp"
+#include "cli/text/fit_report.hpp"
+#include "io/output_file.hpp"
+#include "model/cluster_file.hpp"
+#include "model/cost.hpp"
+#include "model/curve.hpp"
+#include "model/limits.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+int parse_count(std::string_view text) { return static_cast<int>(parse_integer(text, 1, limits::ranks)); }
+
+/// A hint that no file needed must at least agree with what the files say.
+void require_agreement(const LoadedCluster& loaded, const LogHints& hints) {
+    for (const Curve& curve : loaded.cluster.curves) {
+        const bool other_ranks = hints.ranks && !loaded.hints_used.ranks && curve.ranks != hints.ranks;
+        const bool other_nodes = hints.nodes && !loaded.hints_used.nodes && curve.nodes != hints.nodes;
+        if (other_ranks || other_nodes) {
+            throw InputError("{} is for logs that do not state it, and these state {}; leave it out",
+                             other_ranks ? "--ranks" : "--nodes", shape_in_words(curve));
+        }
+    }
+}
+
+ExitStatus run_fit(const Arguments& arguments, Console& console) {
+    if (arguments.operands().empty()) {
+        throw InputError("fit needs a log, such as the output of all_reduce_perf; see --help");
+    }
+    const LogHints hints{arguments.parsed("ranks", parse_count), arguments.parsed("nodes", parse_count)};
+    LoadedCluster loaded = load_merged(arguments.operands(), hints);
+    require_agreement(loaded, hints);
+    Cluster& cluster = loaded.cluster;
+    cluster.name = arguments.value("name").value_or(cluster.name);
+    if (const std::optional<Bytes> memory = arguments.parsed("device-memory", parse_device_memory)) {
+        cluster.device_memory = memory;
+    }
+    add_warnings(loaded.warnings, cluster_warnings(cluster));
+    add_warnings(loaded.warnings, coverage_warnings(cluster));
+
+    const std::optional<std::string> output = arguments.value("output");
+    if (output) {
+        OutputFile(*output, loaded.files).write(write_cluster(cluster));
+    } else if (arguments.has("device-memory")) {
+        throw InputError("--device-memory goes into the cluster file, and none is being written; add -o FILE");
+    }
+    if (arguments.has("json")) {
+        console.print_json(fit_json(cluster), loaded.warnings);
+    } else {
+        const std::string written =
+            output ? fmt::format("\nWrote {}; pass it as --cluster.\n", printable(*output)) : "";
+        console.print_text(fit_report(cluster, console.style) + written, loaded.warnings);
+    }
+    return ExitStatus::done;
+}
+
+}  // namespace
+
+Command fit_command() {
+    return {.name = "fit",
+            .operands = "LOG...",
+            .summary = "fit and merge benchmark output into a cluster file",
+            .description =
+                "Reads the times of collectives and reports their latency and bandwidth. A LOG is the text or JSON of "
+                "nccl-tests or rccl-tests, the output of osu_allreduce, a table with the columns ranks, bytes and "
+                "time_us, a cluster file or preset, or a folder of these. Several are merged into one cluster.",
+            .flags = {{"What a log may not say",
+                       {{"ranks", "N", "the rank count of logs that have no rank list"},
+                        {"nodes", "N", "the number of nodes that such logs ran on"},
+                        {"name", "NAME", "what reports call the cluster (default: the file's or folder's name)"},
+                        {"device-memory", "SIZE", "one GPU's memory, such as 80GiB, to check that jobs fit"}}},
+                      {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag()}}},
+            .examples = {"ddpsim fit all_reduce.log", "ddpsim fit logs/ -o cluster.json",
+                         "ddpsim fit osu_allreduce.out --ranks 16 --nodes 2 -o cluster.json"},
+            .run = run_fit};
+}
+
+}  // namespace ddpsim
