@@ -51,7 +51,8 @@ struct Gathered {
     void add(const fs::path& file, Measurements found, const LogHints& hints) {
         loaded.files.push_back(file);
         for (const std::string& reason : found.passed_over) {
-            passed_over.push_back(fmt::format("{}: {}", file.string(), reason));
+            passed_over.push_back(
+                fmt::format("{}{}: {}", found.cluster.curves.empty() ? "" : "part of ", file.string(), reason));
         }
         for (const Warning& warning : found.warnings) {
             loaded.warnings.push_back({warning.code, fmt::format("{}: {}", file.string(), warning.message)});
@@ -102,7 +103,7 @@ LoadedCluster load_merged(const std::vector<std::string>& arguments, const LogHi
     constexpr std::size_t most_notes = 5;
     for (std::size_t at = 0; at < std::min(gathered.passed_over.size(), most_notes); ++at) {
         const std::size_t more = at + 1 == most_notes ? gathered.passed_over.size() - most_notes : 0;
-        loaded.warnings.push_back({"passed-over", fmt::format("passed over in {}{}", gathered.passed_over[at],
+        loaded.warnings.push_back({"passed-over", fmt::format("passed over {}{}", gathered.passed_over[at],
                                                               more > 0 ? fmt::format(" (and {} more)", more) : "")});
     }
     loaded.cluster = merge(gathered.parts, loaded.warnings);

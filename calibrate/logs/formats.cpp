@@ -12,6 +12,11 @@ Measurements read_measurements(std::string_view text, const LogHints& hints) {
     }
     for (const auto reader : {read_nccl_json, read_rccl_json, read_nccl_text, read_osu, read_time_table}) {
         if (std::optional<Measurements> measurements = reader(text, hints)) {
+            if (measurements->cluster.curves.empty() && measurements->passed_over.empty()) {
+                measurements->pass_over(
+                    "it times none of all-reduce, broadcast, all-gather, reduce-scatter, all-to-all and reduce; pass "
+                    "the output of all_reduce_perf");
+            }
             return std::move(*measurements);
         }
     }

@@ -19,8 +19,8 @@ void Measurements::add(Curve curve, const LogHints& hints) {
             "a run on one rank sends nothing, so it says nothing about a link; run it on two ranks or more");
     }
     if (curve.collective == Collective::other) {
-        return pass_over(
-            "a run of sendrecv, gather, scatter or the like says nothing about DDP's costs; time all-reduce");
+        has_other_runs = true;
+        return;
     }
     if (curve.points.empty()) {
         return pass_over("a run has no rows of times, so it failed or was cut short; run it again");

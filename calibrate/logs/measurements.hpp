@@ -22,6 +22,7 @@ struct Measurements {
     Cluster cluster;
     Warnings warnings;
     std::vector<std::string> passed_over;  ///< Why each run that gave no curve did not.
+    bool has_other_runs = false;           ///< Of sendrecv and the like, which are left out without a word.
     bool used_ranks_hint = false;
     bool used_nodes_hint = false;
 

@@ -84,10 +84,7 @@ std::optional<Measurements> read_nccl_json(std::string_view text, const LogHints
         read_result(result, run);
     }
     Measurements found{.cluster = {.backend = "nccl", .date = root.text_or("start_time", "").substr(0, 10)}};
-    if (const std::optional<JsonNode> version = root.find("nccl_version"); version && !version->is_text()) {
-        const std::int64_t code = version->integer(0, 1'000'000'000);
-        found.cluster.backend_version = fmt::format("{}.{}.{}", code / 10'000, code / 100 % 100, code % 100);
-    }
+    found.cluster.backend_version = nccl_version_of(number_at(root, "nccl_version"));
     add_run(run, hints, found);
     return found;
 }

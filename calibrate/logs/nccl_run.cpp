@@ -84,28 +84,27 @@ Curve shape_in(const std::map<int, NcclRank>& listed) {
     return shape;
 }
 
-/// ", and its bandwidths are those of 8 ranks", where an all-reduce's ratio allows only one count.
-std::string ranks_by_ratio(const Ratio& ratio) {
-    const int ranks = static_cast<int>(std::lround(std::clamp(2 / (2 - ratio.value), 2.0, 1e6)));
-    const auto allows = [&](int each) { return ratio.allows(traffic_factor(Collective::all_reduce, each)); };
-    return allows(ranks) && !allows(ranks + 1) ? fmt::format(" (its bandwidths are those of {} ranks)", ranks) : "";
+/// The rank count whose all-reduce comes nearest to `ratio`.
+int ranks_nearest(const Ratio& ratio) {
+    return static_cast<int>(std::lround(2 / std::clamp(2 - ratio.value, 1e-6, 1.0)));
 }
 
 /// A list that was cut at its end looks whole, and a hint may be wrong; an all-reduce's ratio gives both away.
 Curve shape_of(const NcclRun& run, const Ratio& ratio, bool all_reduce, const LogHints& hints, Measurements& into) {
-    const auto fits = [&](int ranks) {
-        return !all_reduce || ratio.allows(traffic_factor(Collective::all_reduce, ranks));
-    };
-    const std::string clue = all_reduce ? ranks_by_ratio(ratio) : "";
+    const auto allows = [&](int ranks) { return ratio.allows(traffic_factor(Collective::all_reduce, ranks)); };
+    const int nearest = ranks_nearest(ratio);
+    const bool telling = all_reduce && allows(nearest);
     if (!run.ranks.empty()) {
-        if (Curve listed = shape_in(run.ranks); fits(listed.ranks)) {
+        if (Curve listed = shape_in(run.ranks); !telling || allows(listed.ranks)) {
             return listed;
         }
     }
+    const std::string clue =
+        telling && !allows(nearest + 1) ? fmt::format(" (its bandwidths are those of {} ranks)", nearest) : "";
     const int ranks = into.hinted_ranks(
         hints, (run.ranks.empty() ? "it has no rank list" : "its rank list does not match its table") + clue);
-    if (!fits(ranks)) {
-        throw InputError("it cannot be a run on {}{}; give its own count with `ddpsim fit --ranks`",
+    if (telling && !allows(ranks)) {
+        throw InputError("it cannot be a run on {}{}; give its own count to `ddpsim fit --ranks`",
                          count_of(ranks, "rank"), clue);
     }
     return {.ranks = ranks};
@@ -127,9 +126,9 @@ Curve curve_of(const NcclRun& run, const Rows& rows, const LogHints& hints, Meas
     if (ratio.value == 0 && ratio.slack < 0.25) {
         return {.ranks = 1};
     }
-    const std::optional<int> ranks = run.ranks.empty() ? hints.ranks : shape_in(run.ranks).ranks;
+    const std::optional<int> ranks = run.ranks.empty() ? std::nullopt : std::optional(shape_in(run.ranks).ranks);
     // Without a list, a ratio of 1 may as well be a wrong hint as a sendrecv, and is left for shape_of() to refuse.
-    Collective collective = collective_by_columns(*rows.back(), ratio, run.ranks.empty() ? std::nullopt : ranks);
+    Collective collective = collective_by_columns(*rows.back(), ratio, ranks);
     if (run.named && (run.named != Collective::all_reduce || !signature_of(*rows.back()).in_shares)) {
         collective = *run.named;
     }
@@ -166,6 +165,11 @@ std::optional<int> nccl_type_size(std::string_view type) {
          {"fp8_e5m2", 1}, {"bf16", 2},   {"float16", 2},  {"float32", 4}, {"float64", 8}});
     const auto* const found = std::ranges::find(sizes, type, &std::pair<std::string_view, int>::first);
     return found == sizes.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string nccl_version_of(double code) {
+    const int digits = code >= 20'000 && code < 1e6 ? static_cast<int>(code) : 0;
+    return digits == 0 ? "" : fmt::format("{}.{}.{}", digits / 10'000, digits / 100 % 100, digits % 100);
 }
 
 void add_run(const NcclRun& run, const LogHints& hints, Measurements& into) {

@@ -45,6 +45,9 @@ struct NcclRun {
 /// The bytes of one element of an nccl-tests type such as "float" or "bfloat16"; empty for any other word.
 [[nodiscard]] std::optional<int> nccl_type_size(std::string_view type);
 
+/// "2.29.2" for 22902; empty for what is no version code.
+[[nodiscard]] std::string nccl_version_of(double code);
+
 /// Adds the run's curves to `into`. Throws InputError if its rank count is unknown.
 void add_run(const NcclRun& run, const LogHints& hints, Measurements& into);
 

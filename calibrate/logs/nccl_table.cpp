@@ -55,11 +55,12 @@ void NcclTable::read_header(Words words) {
 
 bool NcclTable::read_line(Words words) {
     for (std::size_t at = 0; at + 2 < words.size() && words[at] != "#"; ++at) {
-        if (!is_digits(words[at]) || !is_digits(words[at + 1]) || type_in(words[at + 2]).empty()) {
+        const std::string_view size = words[at].substr(words[at].find_last_of(":])>") + 1);  // A prefix may touch it.
+        if (!is_digits(size) || !is_digits(words[at + 1]) || type_in(words[at + 2]).empty()) {
             continue;
         }
         Printed& printed = rows_.emplace_back();
-        printed.row = {number_in(words[at]).value_or(0), number_in(words[at + 1]).value_or(0),
+        printed.row = {number_in(size).value_or(0), number_in(words[at + 1]).value_or(0),
                        std::string(type_in(words[at + 2]))};
         Words rest = words.subspan(at + 3);
         for (const std::string_view operation : operations) {

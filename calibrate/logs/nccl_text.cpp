@@ -47,7 +47,7 @@ public:
 
     std::optional<Measurements> finish() {
         end_run();
-        if (found_.cluster.curves.empty() && found_.passed_over.empty()) {
+        if (found_.cluster.curves.empty() && found_.passed_over.empty() && !found_.has_other_runs) {
             return std::nullopt;
         }
         return std::move(found_);
@@ -63,7 +63,10 @@ private:
         if (contains(line, "rccl-tests") || contains(line, "RCCL version")) {
             found_.cluster.backend = "rccl";
         }
-        if (contains(line, "CCL version")) {
+        if (const std::size_t at = line.find("nccl-library="); at != std::string_view::npos) {
+            const std::optional<double> code = number_in(trim(line.substr(line.find('=', at) + 1)));
+            found_.cluster.backend_version = nccl_version_of(code.value_or(0));
+        } else if (contains(line, "CCL version")) {
             const Words rest = after(words, "version");
             const auto version = std::ranges::find_if(rest, [](auto word) { return is_digits(word.substr(0, 1)); });
             found_.cluster.backend_version = version == rest.end() ? found_.cluster.backend_version : *version;

@@ -21,20 +21,24 @@ std::string headline(const Cluster& cluster, const Style& style) {
     std::string name = in_words(curve.collective);
     name.front() = static_cast<char>(std::toupper(name.front()));
     std::string text =
-        style.paint(Ink::bold, fmt::format("{} on {}: latency {}, bandwidth {}{}.", name, shape_in_words(curve),
-                                           format_duration(fit.latency), format_bandwidth(fit.bandwidth),
-                                           cluster.assumed ? " (assumed, not measured)" : ""));
+        wrap(style.paint(Ink::bold, fmt::format("{} on {}: latency {}, bandwidth {}{}.", name, shape_in_words(curve),
+                                                format_duration(fit.latency), format_bandwidth(fit.bandwidth),
+                                                cluster.assumed ? " (assumed, not measured)" : "")),
+             style.width);
     constexpr Bytes usual_bucket = 25_MiB;
     if (curve.collective == Collective::all_reduce && curve.points.front().size <= usual_bucket &&
         usual_bucket <= curve.points.back().size) {
-        text += fmt::format(" A 25 MiB bucket takes {}.", format_duration(TimeBySize(curve)(usual_bucket)));
+        text += fmt::format("A 25 MiB bucket takes {}.\n", format_duration(TimeBySize(curve)(usual_bucket)));
     }
-    return wrap(text, style.width);
+    return text;
 }
 
 std::string provenance(const Cluster& cluster, const Style& style) {
-    std::vector<std::string> facts = {cluster.device,
-                                      std::string(trim(cluster.backend + " " + cluster.backend_version)),
+    std::string backend = cluster.backend;
+    if (backend.size() <= 4 && backend != "gloo") {
+        std::ranges::transform(backend, backend.begin(), [](unsigned char letter) { return std::toupper(letter); });
+    }
+    std::vector<std::string> facts = {cluster.device, std::string(trim(backend + " " + cluster.backend_version)),
                                       cluster.transport.empty() ? "" : "over " + cluster.transport, cluster.date};
     std::erase(facts, "");
     std::string text = facts.empty() ? "" : printable(join(facts, ", ")) + ". ";
@@ -112,7 +116,7 @@ std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
         return "";
     }
     return "\n" +
-           wrap(fmt::format("{}, kept as measured. A stall goes away in a second run; a poor choice of protocol stays.",
+           wrap(fmt::format("{}, kept as measured (a stall goes away in a second run, a poor protocol stays):",
                             count_of(count, "suspect point")),
                 style.width) +
            lines + (count > most ? fmt::format("  and {} more, which --json lists\n", count - most) : "");
