@@ -9,8 +9,7 @@ namespace {
 
 std::vector<Command> all_commands() {
     return {
-        // simulate_command(),
-        // sweep_command(),
+        simulate_command(), sweep_command(),
         // tune_command(),
         //
         // import_command(),

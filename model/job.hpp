@@ -49,6 +49,8 @@ struct Op {
     bool blocking = true;  ///< Whether compute waits for the collective.
 };
 
+inline constexpr std::array<std::string_view, 4> op_names = {"work", "ready", "sync", "collective"};
+
 /// One rank's one step.
 struct Sample {
     int rank = 0;

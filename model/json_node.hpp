@@ -59,7 +59,7 @@ public:
 
     /// `parser` applied to the value's spelling, with this place put before its errors.
     template <typename Parser>
-    [[nodiscard]] auto parsed(Parser parser) const {
+    auto parsed(Parser parser) const {
         return at_place(place_, [&] { return parser(spelling()); });
     }
 

@@ -22,6 +22,8 @@ inline constexpr int ranks = 1 << 20;
 inline constexpr int steps = 10'000;
 inline constexpr int micro_batches = 4096;
 inline constexpr int sweep_points = 100'000;
+inline constexpr std::int64_t sweep_rows = 10'000'000;        ///< Buckets and steps, over all points.
+inline constexpr std::int64_t step_times = 20'000'000;        ///< Instructions of one step, times the job's samples.
 inline constexpr Duration duration = std::chrono::hours(24);  ///< Any one time in a file or a flag.
 /// A simulation's clock stops here, so that adding to it cannot overflow.
 inline constexpr Duration clock = std::chrono::hours(24 * 365 * 50);

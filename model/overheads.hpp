@@ -1,6 +1,7 @@
 // What DDP itself costs a rank, apart from communication.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "model/cluster.hpp"
@@ -12,7 +13,11 @@ struct OpTime {
     Duration host{};
     Duration device{};
 
-    OpTime& operator+=(const OpTime& more) { return *this = {host + more.host, device + more.device}; }
+    /// Saturates like from_ns, however many are added.
+    OpTime& operator+=(const OpTime& more) {
+        constexpr Duration most = from_ns(1e30);
+        return *this = {std::min(host + more.host, most), std::min(device + more.device, most)};
+    }
     bool operator==(const OpTime&) const = default;
 };
 

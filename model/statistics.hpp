@@ -32,6 +32,12 @@ template <typename T>
     return *chosen;
 }
 
+/// Where the value at the 50th percentile first stands.
+template <typename T>
+[[nodiscard]] std::size_t median_position(const std::vector<T>& values) {
+    return static_cast<std::size_t>(std::find(values.begin(), values.end(), percentile(values, 50)) - values.begin());
+}
+
 /// Of an even number of values, midway between the middle two.
 template <typename T>
 [[nodiscard]] T median(std::vector<T> values) {

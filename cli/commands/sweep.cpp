@@ -1,0 +1,48 @@
+#include "sim/sweep.hpp"
+
+#include "cli/command.hpp"
+#include "cli/csv/sweep_csv.hpp"
+#include "cli/json/timeline_json.hpp"
+#include "cli/scenario.hpp"
+#include "cli/text/sweep_report.hpp"
+
+namespace ddpsim {
+namespace {
+
+ExitStatus run(const Arguments& arguments, Console& console) {
+    if (arguments.has("json") && arguments.has("csv")) {
+        throw InputError("--json and --csv both want standard output; keep one");
+    }
+    const Scenario scenario = load_scenario(arguments, Values::many);
+    const Sweep result = sweep(scenario.job, scenario.settings, scenario.clusters, scenario.axes);
+    const Warnings warnings = scenario.warnings_with(result.warnings);
+    if (arguments.has("json")) {
+        console.print_json(sweep_json(result), warnings);
+    } else {
+        console.print_text(arguments.has("csv") ? sweep_csv(result) : sweep_report(result, scenario.job, console.style),
+                           warnings);
+    }
+    return ExitStatus::done;
+}
+
+}  // namespace
+
+Command sweep_command() {
+    std::vector<FlagGroup> flags =
+        scenario_flags(Values::many, {"Output", {json_flag(), {"csv", "", "print a row for each point as CSV"}}});
+    flags.front().flags.push_back(ready_ms_flag());
+    return {"sweep",
+            "JOB",
+            "compare every combination of some settings",
+            "Simulates every combination of the values given, and marks the best.\n"
+            "A setting takes a list (1,5,25), a range that multiplies (1:512:x2) or adds (8:64:8), or both. To compare "
+            "clusters, cap lists or stragglers, repeat the flag. To compare a switch, give it and its opposite.",
+            std::move(flags),
+            {"ddpsim sweep gpt2 --cluster a100-ib --ranks 64 --bucket-cap-mb default,1:512:x2",
+             "ddpsim sweep traces/ --cluster cluster.json --bucket-cap-mb default,1,5,25,100 --ranks 8,64",
+             "ddpsim sweep bert-large --cluster a100-ib --cluster h100-ib --ranks 8:128:x2",
+             "ddpsim sweep resnet50 --ranks 16 --hop-latency 20us --link-bandwidth 10:400Gbit/s:x2 --csv"},
+            run};
+}
+
+}  // namespace ddpsim

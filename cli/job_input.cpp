@@ -1,0 +1,45 @@
+#include "cli/job_input.hpp"
+
+#include "cli/presets.hpp"
+#include "io/file_kind.hpp"
+#include "io/text_file.hpp"
+#include "model/job_file.hpp"
+
+namespace ddpsim {
+namespace {
+
+/// Empty if the file is a trace.
+std::optional<Job> read_job_file(const std::filesystem::path& file) {
+    switch (const FileKind kind = kind_of_file(file)) {
+        case FileKind::trace: return std::nullopt;
+        case FileKind::job:
+        case FileKind::other_json:
+        case FileKind::stream: return read_job(read_text_file(file));
+        case FileKind::cluster:
+        case FileKind::benchmark_log: throw InputError("this is {}, not a job; pass it as --cluster", describe(kind));
+        default:
+            throw InputError("this is {}, not a job; pass a job file, a preset or profiler traces", describe(kind));
+    }
+}
+
+}  // namespace
+
+LoadedJob load_job(std::span<const std::string> operands) {
+    if (operands.empty()) {
+        throw InputError("no job is given; pass a job file, profiler traces, or a preset such as gpt2");
+    }
+    const std::string& first = operands.front();
+    if (const std::optional<Preset> preset =
+            operands.size() == 1 ? preset_meant_by(PresetKind::job, first) : std::nullopt) {
+        return {read_job(preset->text)};
+    }
+    if (std::error_code ignored; operands.size() == 1 && !std::filesystem::is_directory(first, ignored)) {
+        if (std::optional<Job> job = at_place(first, [&] { return read_job_file(first); })) {
+            job->name = job->name.empty() ? std::filesystem::path(first).stem().string() : job->name;
+            return {std::move(*job), {}, {first}};
+        }
+    }
+    throw InputError("{}: traces cannot be read yet", first);
+}
+
+}  // namespace ddpsim

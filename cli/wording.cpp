@@ -1,0 +1,214 @@
+#include "cli/wording.hpp"
+
+#include "model/job_queries.hpp"
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+std::string tail_sentence(const Timeline& timeline) {
+    const Transfer& last = timeline.buckets.back();
+    const Duration own = std::min(last.duration(), timeline.exposed_tail());
+    const Duration queued = timeline.exposed_tail() - own;
+    if (queued == 0ns) {
+        return "The tail is the last bucket's own transfer, which has no backward left to hide behind.";
+    }
+    return fmt::format("{} of the tail is the last bucket's own transfer, and {} is its wait in the queue.",
+                       format_duration(own), format_duration(queued));
+}
+
+std::string percentiles_in_words(const std::vector<Duration>& times) {
+    return fmt::format("{} / {} / {} / {} ms", format_ms(percentile(times, 5)), format_ms(percentile(times, 50)),
+                       format_ms(percentile(times, 95)), format_ms(percentile(times, 99)));
+}
+
+std::string compute_source(const Job& job, const Settings& settings) {
+    if (job.estimated && job.recorded.step_times.empty()) {
+        return fmt::format("estimated from FLOPs at batch {}", settings.batch.value_or(1));
+    }
+    if (job.estimated) {
+        return "estimated from FLOPs and scaled to --step-ms";
+    }
+    return job.recorded.step_times.empty() ? "as the job states it" : "measured";
+}
+
+std::string flag_with_value(const Setting& setting, std::string_view value) {
+    if (setting.form == Setting::Form::toggle) {
+        return fmt::format("--{}", value == "on" ? std::string(setting.flag) : setting.opposite_flag());
+    }
+    return fmt::format("--{} {}", setting.flag, printable(value));
+}
+
+/// The point's values on the axes of DDP's settings, or on the others, as flags.
+std::string point_flags(const Sweep& sweep, const SweepPoint& point, bool of_ddp) {
+    std::vector<std::string> flags;
+    if (!of_ddp && sweep.cluster_names.size() > 1) {
+        flags.push_back("--cluster " + printable(sweep.cluster_names[point.cluster]));
+    }
+    for (std::size_t axis = 0; axis < sweep.axes.size(); ++axis) {
+        const Assignment& choice = sweep.axes[axis][point.choices[axis]];
+        if ((choice.setting->group == Setting::Group::ddp) == of_ddp) {
+            flags.push_back(flag_with_value(*choice.setting, choice.text));
+        }
+    }
+    return join(flags, " ");
+}
+
+std::string verdict(const Sweep& sweep, const SweepPoint& best) {
+    std::size_t rivals = 0;
+    std::size_t ties = 0;
+    double slowest = best.timeline.samples_per_second();
+    for (const SweepPoint& point : sweep.points) {
+        if (point.group == best.group && !point.best) {
+            ++rivals;
+            ties += point.ties_with_best ? 1 : 0;
+            slowest = std::min(slowest, point.timeline.samples_per_second());
+        }
+    }
+    const std::string choice = point_flags(sweep, best, true);
+    const std::string context = point_flags(sweep, best, false);
+    const std::string opening = choice.empty() || context.empty() ? "" : fmt::format("With {}: ", context);
+    const std::string step = format_duration(best.timeline.step);
+    if (ties == rivals) {
+        return rivals == 0 ? fmt::format("Step {}. List several values for a setting to compare them.", step)
+                           : fmt::format("{}{} {} tie, at {} a step.", opening, opening.empty() ? "All" : "all",
+                                         rivals + 1, step);
+    }
+    return fmt::format("{}{} {}, at {} a step{}; the worst takes {} longer{}.", opening,
+                       choice.empty() ? context : choice, choice.empty() ? "gets most done" : "is best", step,
+                       ties == 0 ? "" : fmt::format(" ({} more {})", ties, ties == 1 ? "ties" : "tie"),
+                       format_percent(slowest > 0 ? best.timeline.samples_per_second() / slowest - 1 : 0),
+                       choice.empty() ? " for the same work" : "");
+}
+
+}  // namespace
+
+std::string_view bound_in_words(Bound bound) {
+    constexpr std::array<std::string_view, 5> words = {"compute", "the host", "input", "a late rank", "the network"};
+    return words.at(static_cast<std::size_t>(bound));
+}
+
+std::string headline(const Timeline& timeline) {
+    if (timeline.ranks() == 1) {
+        return fmt::format("Step {} on one rank: backward ends at {}, and there is nothing to reduce.",
+                           format_duration(timeline.step), format_ms(timeline.backward_end));
+    }
+    const std::string tail = timeline.exposed_tail() == 0ns
+                                 ? "No tail is exposed."
+                                 : fmt::format("Exposed tail {} ms ({}).", format_ms(timeline.exposed_tail()),
+                                               format_percent(ratio(timeline.exposed_tail(), timeline.step)));
+    return fmt::format("Step {} ms: backward ends at {}, reduction at {}. {}", format_ms(timeline.step),
+                       format_ms(timeline.backward_end), format_ms(timeline.comm_end()), tail);
+}
+
+std::vector<std::string> explanation(const Timeline& timeline) {
+    std::vector<std::string> sentences;
+    if (timeline.exposed_tail() > 0ns) {
+        sentences.push_back(tail_sentence(timeline));
+    }
+    sentences.push_back(fmt::format("The step is bound by {}.", bound_in_words(timeline.bound)));
+    if (timeline.ranks() > 1) {
+        sentences.back() +=
+            fmt::format(" With a free network it would take {}.", format_duration(timeline.free_network_step));
+    }
+    if (timeline.range) {
+        sentences.push_back(fmt::format("The data leave it open between {} and {} ms.", format_ms(timeline.range->low),
+                                        format_ms(timeline.range->high)));
+    }
+    if (timeline.settings.batch) {
+        sentences.push_back(fmt::format("That is {} samples a second, at a global batch of {:.0f}{}.",
+                                        format_number(timeline.samples_per_second()), timeline.samples(),
+                                        timeline.settings.ddp.accumulate == 1
+                                            ? ""
+                                            : " in " + count_of(timeline.settings.ddp.accumulate, "micro-batch")));
+    }
+    const std::vector<Duration> steps = collect(timeline.steps, &StepSummary::step);
+    if (std::ranges::max(steps) - std::ranges::min(steps) > timeline.step / 1000) {
+        sentences.push_back(fmt::format("Over {} steps (5th / 50th / 95th / 99th percentile): step {}, tail {}.",
+                                        steps.size(), percentiles_in_words(steps),
+                                        percentiles_in_words(collect(timeline.steps, &StepSummary::exposed_tail))));
+    }
+    return sentences;
+}
+
+std::string changed_flags(const Settings& settings, const Settings& base) {
+    std::vector<std::string> flags;
+    for (const Setting& setting : setting_table()) {
+        const SettingValue value = setting.get(settings);
+        if (value != setting.get(base) && !std::holds_alternative<std::monostate>(value)) {
+            flags.push_back(flag_with_value(setting, setting.spelling(settings)));
+        }
+    }
+    return join(flags, " ");
+}
+
+std::string grounds(const Timeline& timeline, const Job& job) {
+    if (gradient_size(job) == 0_B) {
+        return "";
+    }
+    const std::string flags = changed_flags({.ddp = timeline.settings.ddp}, {});
+    std::string text = fmt::format(
+        "{} of {} on {}{}. Compute is {}.", timeline.replay ? "A replay, not a prediction," : "A prediction",
+        job.name.empty() ? "the job" : printable(job.name), count_of(timeline.ranks(), "rank"),
+        flags.empty() ? "" : " with " + flags, compute_source(job, timeline.settings));
+    if (timeline.ranks() > 1) {
+        text += fmt::format(
+            " Collective costs are {} ({}). Each rank sends {} of gradients a step, and start-up takes "
+            "{} once, to broadcast the model.",
+            name_of(timeline.network_basis), printable(timeline.network_source),
+            format_decimal_bytes(timeline.sent_per_rank), format_duration(timeline.startup_broadcast));
+    }
+    return text;
+}
+
+std::vector<std::string> varied_titles(const Sweep& sweep) {
+    std::vector<std::string> titles(sweep.cluster_names.size() > 1 ? 1 : 0, "cluster");
+    for (const Axis& axis : sweep.axes) {
+        titles.emplace_back(axis.front().setting->flag);
+    }
+    return titles;
+}
+
+std::vector<std::string> varied_values(const Sweep& sweep, const SweepPoint& point) {
+    std::vector<std::string> values;
+    if (sweep.cluster_names.size() > 1) {
+        values.push_back(printable(sweep.cluster_names[point.cluster]));
+    }
+    for (std::size_t axis = 0; axis < sweep.axes.size(); ++axis) {
+        const Assignment& choice = sweep.axes[axis][point.choices[axis]];
+        const bool rival = choice.setting != sweep.axes[axis].front().setting;
+        values.push_back(rival ? flag_with_value(*choice.setting, choice.text) : printable(choice.text));
+    }
+    return values;
+}
+
+std::vector<std::string> headline(const Sweep& sweep) {
+    constexpr std::size_t most_groups = 6;
+    if (const std::size_t groups = sweep.points.back().group + 1; groups > most_groups) {
+        return {fmt::format("{} points in {} groups. The best of each group is marked.", sweep.points.size(), groups)};
+    }
+    std::vector<std::string> sentences;
+    for (const SweepPoint& point : sweep.points) {
+        if (point.best) {
+            sentences.push_back(verdict(sweep, point));
+        }
+    }
+    return sentences;
+}
+
+std::string grounds(const Sweep& sweep, const Job& job) {
+    const SweepPoint& first = sweep.points.front();
+    std::string text =
+        fmt::format("The tail is the communication left after backward ends. Steps within {} of the best tie with it.",
+                    format_percent(sweep.tie_margin));
+    if (first.speed_up) {
+        text += first.timeline.settings.global_batch
+                    ? " Speed-up and efficiency are against one device, with the global batch held fixed."
+                    : " Speed-up and efficiency are against one device, with the batch per rank held fixed: more ranks "
+                      "do more work in a step.";
+    }
+    return text + fmt::format(" Compute is {}.", compute_source(job, first.timeline.settings));
+}
+
+}  // namespace ddpsim

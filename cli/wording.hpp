@@ -1,0 +1,31 @@
+// What timelines and sweeps say in words, the same on a terminal and on a page. Users' text in it is printable.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/job.hpp"
+#include "sim/sweep.hpp"
+
+namespace ddpsim {
+
+/// "Step 14.0 ms: backward ends at 8.0, reduction at 14.0. Exposed tail 6.0 ms (43%)."
+[[nodiscard]] std::string headline(const Timeline& timeline);
+/// Sentences on what the tail is made of, what bounds the step, and how steps vary.
+[[nodiscard]] std::vector<std::string> explanation(const Timeline& timeline);
+/// What was simulated, and what the result rests on.
+[[nodiscard]] std::string grounds(const Timeline& timeline, const Job& job);
+[[nodiscard]] std::string_view bound_in_words(Bound bound);
+
+/// What a sweep varies, with one title for each of varied_values().
+[[nodiscard]] std::vector<std::string> varied_titles(const Sweep& sweep);
+[[nodiscard]] std::vector<std::string> varied_values(const Sweep& sweep, const SweepPoint& point);
+/// The sweep's answer, in a sentence or a few.
+[[nodiscard]] std::vector<std::string> headline(const Sweep& sweep);
+/// How to read its rows.
+[[nodiscard]] std::string grounds(const Sweep& sweep, const Job& job);
+
+/// The settings that differ from `base`, as flags; empty if none does.
+[[nodiscard]] std::string changed_flags(const Settings& settings, const Settings& base);
+
+}  // namespace ddpsim

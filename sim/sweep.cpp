@@ -1,0 +1,107 @@
+#include "sim/sweep.hpp"
+
+#include <atomic>
+
+#include "model/job_queries.hpp"
+#include "model/limits.hpp"
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+#include "sim/parallel.hpp"
+#include "sim/simulate.hpp"
+
+namespace ddpsim {
+namespace {
+
+bool is_ddp_choice(const Axis& axis) { return axis.front().setting->group == Setting::Group::ddp; }
+
+std::vector<SweepPoint> all_combinations(std::size_t clusters, std::span<const Axis> axes) {
+    std::size_t count = clusters;
+    std::size_t group_size = 1;
+    for (const Axis& axis : axes) {
+        count *= axis.size();
+        group_size *= is_ddp_choice(axis) ? axis.size() : 1;
+        if (count > limits::sweep_points) {
+            throw InputError("the sweep has more than the limit of {} points; list fewer values", limits::sweep_points);
+        }
+    }
+    std::vector<SweepPoint> points(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        std::size_t rest = i;
+        points[i].choices.resize(axes.size());
+        for (std::size_t axis = axes.size(); axis-- > 0; rest /= axes[axis].size()) {
+            points[i].choices[axis] = rest % axes[axis].size();
+        }
+        points[i].cluster = rest;
+        points[i].group = group_size == 1 ? 0 : i / group_size;
+    }
+    return points;
+}
+
+void drop_detail(Timeline& timeline) {
+    timeline.lanes = std::vector<Lane>();
+    timeline.other_transfers = std::vector<Transfer>();
+    for (Transfer& bucket : timeline.buckets) {
+        bucket.parameters = std::vector<std::size_t>();
+    }
+}
+
+double speed_up(const Job& job, const Timeline& timeline) {
+    Settings alone = timeline.settings;
+    alone.ranks = 1;
+    alone.gpus_per_node = job.recorded.settings.gpus_per_node;
+    alone.global_batch.reset();
+    alone.variation.stragglers.clear();
+    alone.links = {};
+    alone.reduce_time.reset();
+    return timeline.ranks() * ratio(step_time(job, make_plan(job, alone, nullptr)), timeline.step);
+}
+
+void mark_best(std::span<SweepPoint> group, double margin) {
+    const auto throughput = [](const SweepPoint& point) { return point.timeline.samples_per_second(); };
+    SweepPoint& best = *std::ranges::max_element(group, {}, throughput);
+    for (SweepPoint& point : group) {
+        point.best = &point == &best;
+        point.ties_with_best = !point.best && throughput(point) * (1 + margin) >= throughput(best);
+    }
+}
+
+}  // namespace
+
+Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clusters, std::vector<Axis> axes) {
+    std::ranges::stable_partition(axes, std::not_fn(is_ddp_choice));
+    Sweep result{
+        .cluster_names = collect(clusters, &Cluster::name), .axes = std::move(axes), .tie_margin = tie_margin(job)};
+    result.points = all_combinations(std::max<std::size_t>(clusters.size(), 1), result.axes);
+    const bool ranks_vary = std::ranges::any_of(
+        result.axes, [](const Axis& axis) { return axis.size() > 1 && axis.front().setting->flag == "ranks"; });
+
+    std::atomic<std::int64_t> rows_kept = 0;
+    parallel_for(result.points.size(), [&](std::size_t i) {
+        SweepPoint& point = result.points[i];
+        std::vector<Assignment> chosen;
+        for (std::size_t axis = 0; axis < result.axes.size(); ++axis) {
+            chosen.push_back(result.axes[axis][point.choices[axis]]);
+        }
+        point.timeline = simulate(job, with(base, chosen), clusters.empty() ? nullptr : &clusters[point.cluster]);
+        drop_detail(point.timeline);
+        if (ranks_vary) {
+            point.speed_up = speed_up(job, point.timeline);
+        }
+        if ((rows_kept += std::ssize(point.timeline.buckets) + std::ssize(point.timeline.steps)) > limits::sweep_rows) {
+            throw InputError("the sweep's buckets and steps add up to more than the limit of {}; list fewer values",
+                             limits::sweep_rows);
+        }
+    });
+
+    for (auto first = result.points.begin(); first != result.points.end();) {
+        const auto last = std::ranges::upper_bound(first, result.points.end(), first->group, {}, &SweepPoint::group);
+        mark_best({first, last}, result.tie_margin);
+        first = last;
+    }
+    for (const SweepPoint& point : result.points) {
+        add_warnings(result.warnings, point.timeline.warnings);
+    }
+    return result;
+}
+
+}  // namespace ddpsim
