@@ -1,0 +1,231 @@
+"""Records a training loop: it warms up, times some steps, traces a few, and then removes itself."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shlex
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from ddpsim._hooks import Hooks
+from ddpsim._phases import Mark, PhaseTimer, phase_times
+from ddpsim._settings import comm_hook_of, is_compiled, optimizer_name, rank_and_world_size
+from ddpsim._survey import Survey
+from ddpsim._trace import Trace, require_no_profiler
+
+MOST_RANKS = 16
+
+
+def sampled_ranks(world_size: int) -> set[int]:
+    """Spread from the first rank to the last, so that they fall on many nodes and on different GPUs of a node."""
+    return {i * (world_size - 1) // (MOST_RANKS - 1) for i in range(MOST_RANKS)}
+
+
+def _say(message: str) -> None:
+    with suppress(OSError, ValueError):  # Standard error may be closed.
+        print(f"ddpsim: {message}\n", end="", file=sys.stderr, flush=True)
+
+
+class Recorder:
+    """Writes `folder`/rankN.json.gz, which ddpsim's commands take as a job or as a measured run.
+
+        recorder = ddpsim.Recorder(model, "recording")
+        for batch in loader:
+            ...
+            optimizer.step()
+            recorder.step()
+
+    It needs `warmup + timed + traced + 1` optimizer steps. It sends nothing between ranks and raises nothing: if it
+    cannot record, it says why on standard error and training goes on.
+
+    Args:
+        model: With or without DistributedDataParallel and torch.compile around it.
+        warmup: Steps to let pass, while DDP settles its buckets and caches fill. At least 3.
+        timed: Steps to time without the profiler.
+        traced: Steps to trace. At least 4, since ddpsim leaves out the first.
+        batch: Samples in one rank's micro-batch, so that ddpsim can report samples per second.
+    """
+
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        folder: str | os.PathLike[str] = "recording",
+        *,
+        warmup: int = 5,
+        timed: int = 15,
+        traced: int = 5,
+        batch: int | None = None,
+    ) -> None:
+        self._model = model
+        self._batch = batch
+        self._warmup, self._timed, self._traced = warmup, timed, traced
+        self._steps_seen = 0
+        self._stepped = False
+        self._optimizer: str | None = None
+        self._timer: PhaseTimer | None = None
+        self._stages: Generator[None, None, None] | None = None
+        self._cleanup = ExitStack()
+        with self._never_raising():
+            if not isinstance(model, torch.nn.Module):
+                raise TypeError(f"the first argument must be the model, not a {type(model).__name__}")
+            if warmup < 3 or timed < 1 or traced < 4:
+                raise ValueError("warmup must be at least 3, timed at least 1 and traced at least 4")
+            self._folder = Path(folder).expanduser().absolute()
+            self._own_parameters = {id(parameter) for parameter in model.parameters()}
+            self._version = self._weights_version()
+            self._optimizer_hooks = self._new_hooks()
+            self._optimizer_hooks.add(register_optimizer_step_post_hook, self._after_optimizer)
+            self._stages = self._cleanup.enter_context(closing(self._record()))
+            atexit.register(self.close)
+
+    @property
+    def done(self) -> bool:
+        """Whether the recorder has left the model, with its file written or not."""
+        return self._stages is None
+
+    def step(self) -> None:
+        """Call it after each optimizer step. Calls after a micro-batch that only accumulates are ignored."""
+        if self._stages is None:
+            return
+        with self._never_raising():
+            self._optimizer_hooks.check()
+            if self._weights_were_updated():
+                self._steps_seen += 1
+                try:
+                    next(self._stages)
+                except StopIteration:
+                    self._leave()
+
+    def close(self) -> None:
+        """Gives up a recording that is not complete. Runs by itself when the program ends."""
+        if not self.done:
+            needed = self._warmup + self._timed + self._traced + 1
+            self._give_up(f"training ended after {self._steps_seen} of the {needed} optimizer steps that it needs")
+
+    def _mark_from_framework(self, mark: Mark) -> None:
+        """For an instant that a framework's callback sees and a hook does not."""
+        with self._never_raising():
+            self._mark(mark)
+
+    def _record(self) -> Generator[None, None, None]:
+        """Begins at the end of the first step, when the model has its final form. Each `yield` lets a step pass."""
+        rank, world_size = rank_and_world_size()
+        if rank not in sampled_ranks(world_size):
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        survey = yield from self._warm_up()
+        device = survey.last_parameter().device
+        timer = yield from self._time_steps(survey)
+        recording = {"format": "ddpsim-recording", "version": 1, "rank": rank, **survey.facts(), **self._memory(device)}
+        if self._batch is not None:
+            recording["settings"]["batch"] = self._batch
+        trace = yield from self._trace_steps(device)
+        trace.write(self._folder / f"rank{rank}.json.gz", {**recording, "unprofiled": phase_times(timer.steps())})
+        if rank == 0:
+            self._report(survey, world_size)
+
+    def _warm_up(self) -> Generator[None, None, Survey]:
+        hooks = self._new_hooks()
+        survey = Survey(self._model, hooks)
+        for _ in range(self._warmup - 1):
+            yield
+            hooks.check()
+            survey.end_step()
+        hooks.remove()
+        return survey
+
+    def _time_steps(self, survey: Survey) -> Generator[None, None, PhaseTimer]:
+        hooks = self._new_hooks()
+        # Inside DDP, forward is free of the wait for buffers from rank 0. Inside torch.compile, hooks do not run.
+        module = self._model if survey.ddp is None or is_compiled(self._model) else survey.ddp.module
+        last = survey.last_parameter()
+        hooks.add(module.register_forward_pre_hook, lambda _: self._mark_forward(Mark.FORWARD_START))
+        hooks.add(module.register_forward_hook, lambda _: self._mark_forward(Mark.FORWARD_END))
+        hooks.add(last.register_post_accumulate_grad_hook, lambda _: self._mark(Mark.LAST_GRADIENT))
+        hooks.add(register_optimizer_step_pre_hook, lambda _: self._mark(Mark.OPTIMIZER_START))
+        timer = self._timer = PhaseTimer(last.device)
+        for _ in range(self._timed):
+            yield
+            timer.mark(Mark.STEP_END)
+            hooks.check()
+            require_no_profiler()
+        self._timer = None
+        hooks.remove()
+        return timer
+
+    def _trace_steps(self, device: torch.device) -> Generator[None, None, Trace]:
+        trace = Trace(device, self._traced)
+        self._cleanup.callback(trace.stop)
+        for _ in range(self._traced):
+            yield
+            trace.next_step()
+        yield
+        trace.stop()
+        return trace
+
+    def _memory(self, device: torch.device) -> dict[str, Any]:
+        peak = getattr(getattr(torch, device.type), "max_memory_allocated", None)
+        known = {"optimizer": self._optimizer, "peak_memory_bytes": peak and peak(device)}
+        return {key: value for key, value in known.items() if value}
+
+    def _report(self, survey: Survey, world_size: int) -> None:
+        if survey.ddp is not None and comm_hook_of(survey.ddp) is None:
+            _say("the model's communication hook is neither fp16 nor bf16 compression; what-ifs will be without it")
+        written = {f"rank{rank}.json.gz" for rank in sampled_ranks(world_size)}
+        if stale := sorted(path.name for path in self._folder.glob("rank*.json.gz") if path.name not in written):
+            _say(f"{self._folder} also holds {stale[0]} of another run; move that run's files away")
+        _say(f"recorded. Next: ddpsim import {shlex.quote(str(self._folder))}")
+
+    def _mark(self, mark: Mark) -> None:
+        if self._timer is not None:
+            self._timer.mark(mark)
+
+    def _mark_forward(self, mark: Mark) -> None:
+        if torch.is_grad_enabled():
+            self._mark(mark)
+
+    def _after_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        if any(id(each) in self._own_parameters for group in optimizer.param_groups for each in group["params"]):
+            self._mark(Mark.OPTIMIZER_END)
+            self._stepped = True
+            self._optimizer = self._optimizer or optimizer_name(optimizer)
+
+    def _weights_version(self) -> int:
+        return sum(parameter._version for parameter in self._model.parameters())
+
+    def _weights_were_updated(self) -> bool:
+        """Since the last call. Where no torch.optim optimizer is at work, in-place changes of the weights tell."""
+        if self._optimizer is not None:
+            stepped, self._stepped = self._stepped, False
+            return stepped
+        previous, self._version = self._version, self._weights_version()
+        return previous != self._version
+
+    def _new_hooks(self) -> Hooks:
+        hooks = Hooks()
+        self._cleanup.callback(hooks.remove)
+        return hooks
+
+    @contextmanager
+    def _never_raising(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._give_up(str(error) or type(error).__name__)
+
+    def _give_up(self, cause: str) -> None:
+        _say(f"rank {rank_and_world_size()[0]} recorded nothing: {cause}")
+        self._leave()
+
+    def _leave(self) -> None:
+        self._stages = self._timer = None
+        atexit.unregister(self.close)
+        with suppress(Exception):
+            self._cleanup.close()

@@ -1,0 +1,142 @@
+"""ddpsim.describe, against hand-worked figures and a real backward pass."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("torch", reason="PyTorch is not installed")
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+import ddpsim
+from training import Net, tokens
+
+ONE_FLOP_A_MS = 1e-9  # TFLOPS
+
+
+def two_layers():
+    return nn.Sequential(nn.Linear(10, 20, bias=False), nn.ReLU(), nn.Linear(20, 30, bias=False))
+
+
+def names(entries):
+    return [entry["name"] for entry in entries]
+
+
+def test_a_matrix_product_costs_two_flops_a_weight_and_sample():
+    job = ddpsim.describe(two_layers(), torch.empty(4, 10), tflops=ONE_FLOP_A_MS)
+    first, second = 2 * 4 * 200, 2 * 4 * 600
+    assert job["forward_ms"] == first + second
+    # The second layer's backward has two products. The first has one, since the input needs no gradient.
+    assert [(each["name"], each["ready_ms"]) for each in job["gradients"]] == [
+        ("2.weight", first + 3 * second),
+        ("0.weight", 2 * first + 3 * second),
+    ]
+    assert job["recorded"] == {"ddp": False, "settings": {"ranks": 1, "batch": 4, "tflops": ONE_FLOP_A_MS}}
+
+
+def test_fused_adam_passes_over_the_parameters_seven_times():
+    job = ddpsim.describe(two_layers(), torch.empty(4, 10), tflops=1, optimizer="adam", memory_gb_per_s=0.001)
+    assert job["optimizer_ms"] == pytest.approx(7 * 3.2)
+
+
+@pytest.mark.parametrize(("autocast", "element_size"), [(None, 4), (torch.bfloat16, 2)])
+def test_activations_are_each_layers_input_counted_once_and_no_weights(autocast, element_size):
+    job = ddpsim.describe(two_layers(), torch.empty(4, 10), tflops=1, autocast=autocast)
+    assert job["activation_bytes"] == 4 * (10 + 20) * element_size
+
+
+def test_attention_is_counted_and_keeps_no_score_matrix_even_with_dropout():
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.heads = nn.Parameter(torch.empty(1, 2, 1000, 8))
+
+        def forward(self, _):
+            return nn.functional.scaled_dot_product_attention(self.heads, self.heads, self.heads, dropout_p=0.1)
+
+    job = ddpsim.describe(Attention(), torch.empty(1), tflops=ONE_FLOP_A_MS)
+    assert job["forward_ms"] == 2 * 2 * (2 * 1000 * 1000 * 8)
+    assert job["activation_bytes"] < 1000 * 1000
+
+
+@pytest.mark.parametrize("autocast", [None, torch.bfloat16])
+def test_gradients_come_in_the_order_of_a_real_backward(autocast):
+    model, order = Net(norm=True), []
+    job = ddpsim.describe(model, tokens(), tflops=1, autocast=autocast)
+    for name, parameter in model.named_parameters():
+        parameter.register_post_accumulate_grad_hook(lambda _, name=name: order.append(name))
+    with torch.autocast("cpu", enabled=autocast is not None):
+        loss = model(tokens())
+    loss.backward()
+    assert names(job["gradients"]) == order
+
+
+def test_tied_frozen_and_unused_parameters_and_buffers_on_the_meta_device():
+    with torch.device("meta"):
+        job = ddpsim.describe(Net(unused=True, frozen=True, mixed=True, norm=True), {"tokens": tokens()}, tflops=1)
+    tied = job["gradients"][-1]
+    assert (tied["name"], tied["index"], tied["shape"], tied["bytes"]) == ("embedding.weight", 0, [300, 256], 307200)
+    assert "head.weight" not in names(job["gradients"])
+    assert names(each for each in job["gradients"] if each.get("dtype") == "float64") == [
+        "body.1.bias",
+        "body.1.weight",
+    ]
+    assert names(each for each in job["parameters"] if each.get("unused")) == ["spare.weight", "spare.bias"]
+    assert names(each for each in job["parameters"] if each.get("frozen")) == ["body.2.weight", "body.2.bias"]
+    assert job["buffers"][-1] == {"name": "norm.num_batches_tracked", "bytes": 8, "dtype": "int64"}
+
+
+def test_checkpointing_trades_activations_for_a_second_forward():
+    class Checkpointed(nn.Sequential):
+        def forward(self, inputs):
+            return checkpoint(super().forward, inputs, use_reentrant=False)
+
+    plain, checkpointed = (
+        ddpsim.describe(model, torch.empty(4, 10), tflops=ONE_FLOP_A_MS)
+        for model in (two_layers(), Checkpointed(*two_layers()))
+    )
+    assert checkpointed["backward_end_ms"] > plain["backward_end_ms"]
+    assert checkpointed["activation_bytes"] == 4 * 10 * 4
+
+
+def test_the_module_is_left_as_it_was():
+    model = Net(norm=True).eval()
+    ddpsim.describe(model, tokens(), tflops=1)
+    assert not model.training
+    assert model.norm.num_batches_tracked == 0
+    assert all(parameter.grad is None for parameter in model.parameters())
+
+
+class Branching(nn.Linear):
+    def forward(self, inputs):
+        return super().forward(inputs) if inputs.sum() > 0 else inputs
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "message"),
+    [
+        (Branching(10, 10), {}, "the module depends on its tensors' values"),
+        (nn.LayerNorm(10), {}, "the module has no matrix product, convolution or attention"),
+        (two_layers().requires_grad_(False), {}, "no tensor in the module's output needs a gradient"),
+        (two_layers(), {"optimizer": "lion"}, "unknown optimizer 'lion'; choose from sgd, "),
+        (two_layers(), {"tflops": 0}, "tflops and memory_gb_per_s must be above 0"),
+    ],
+)
+def test_what_cannot_be_described_is_refused_with_its_cause(module, options, message):
+    with pytest.raises(ValueError, match=message):
+        ddpsim.describe(module, torch.ones(4, 10), **{"tflops": 1, **options})
+
+
+@pytest.mark.parametrize("name", ["resnet18", "gpt2"])
+def test_a_preset_is_what_its_script_writes(name):
+    pytest.importorskip("torchvision")
+    pytest.importorskip("transformers")
+    from make_presets import job_of
+
+    saved = json.loads((Path(__file__).parents[2] / f"configs/jobs/{name}.json").read_text())
+    made = job_of(name)
+    assert made["gradients"] == saved["gradients"]
+    assert made["activation_bytes"] == pytest.approx(saved["activation_bytes"], rel=0.1)
