@@ -8,3 +8,4 @@ ddpsim_embed(ddpsim_cli ${embedded})
 
 add_executable(ddpsim main.cpp)
 target_link_libraries(ddpsim PRIVATE ddpsim_cli)
+add_dependencies(ddpsim ddpsim_backends)

@@ -15,7 +15,7 @@ std::vector<Command> all_commands() {
         // import_command(),
         // compare_command(),
         //
-        // calibrate_command(),
+        calibrate_command(),
         //
         fit_command(),
         //
@@ -57,7 +57,7 @@ ExitStatus dispatch(std::vector<std::string> words, Console& console) {
 
 ExitStatus run_ddpsim(const std::vector<std::string>& words, Console& console) {
     const auto report = [&](std::string_view message, ExitStatus status) {
-        console.err(fmt::format("{} {}\n", console.err_style.paint(Ink::bad, "ddpsim:"), printable(message)));
+        console.print_error(message);
         return status;
     };
     try {

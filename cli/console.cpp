@@ -55,6 +55,10 @@ void Console::print_json(Json result, const Warnings& warnings) const {
     out(to_text(result));
 }
 
+void Console::print_error(std::string_view message) const {
+    err(fmt::format("{} {}\n", err_style.paint(Ink::bad, "ddpsim:"), printable(message)));
+}
+
 Console standard_console() {
     return {.out = write_result,
             .err = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); },

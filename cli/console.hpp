@@ -21,6 +21,8 @@ struct Console {
     void print_text(std::string_view report, const Warnings& warnings) const;
     /// `result`, with `warnings` as one more key.
     void print_json(Json result, const Warnings& warnings) const;
+    /// The one line that a failed command ends with.
+    void print_error(std::string_view message) const;
 };
 
 /// The process's own streams, coloured where they are terminals and NO_COLOR is not set.

@@ -1,0 +1,53 @@
+// A CUDA stream, and the device memory and events that are used on it.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+
+#include "model/units.hpp"
+
+namespace ddpsim {
+
+/// Throws MachineError unless `result`, which `call` returned, is success.
+void require_cuda(cudaError_t result, std::string_view call);
+
+template <auto release>
+struct Releaser {
+    void operator()(auto* handle) const { release(handle); }
+};
+
+/// Owns a handle that `release` frees.
+template <typename Handle, auto release>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
+
+using DeviceFloats = Owned<float*, cudaFree>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+[[nodiscard]] DeviceFloats allocate(Bytes size);
+[[nodiscard]] Event make_event();
+[[nodiscard]] Stream make_stream();
+[[nodiscard]] Duration time_between(const Event& start, const Event& stop);
+
+/// Polls, because cudaStreamSynchronize never returns if a peer has died. `meanwhile` may throw.
+void wait_for(const Stream& stream, const std::function<void()>& meanwhile);
+
+/// Holds a stream back while it lives, so that what is queued meanwhile runs back to back and the events time the
+/// device, not the host that feeds it. It lets go by itself after a moment, as NCCL's set-up may wait for the stream.
+class Gate {
+public:
+    explicit Gate(const Stream& stream);
+    Gate(const Gate&) = delete;
+    Gate& operator=(const Gate&) = delete;
+    ~Gate() { *open_ = true; }
+
+private:
+    std::shared_ptr<std::atomic<bool>> open_ = std::make_shared<std::atomic<bool>>(false);
+};
+
+}  // namespace ddpsim

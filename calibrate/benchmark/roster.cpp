@@ -1,0 +1,105 @@
+#include "calibrate/benchmark/roster.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "model/diagnostics.hpp"
+#include "model/limits.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+/// A rank on rank 0's node may have reached it by loopback, which is no address to give to other nodes.
+std::string address_of(const Introduction& rank, std::span<const Introduction> all) {
+    if (!is_loopback(rank.route.here)) {
+        return rank.route.here;
+    }
+    const auto remote =
+        std::ranges::find_if(all, [](const Introduction& each) { return !is_loopback(each.route.here); });
+    return remote == all.end() ? rank.route.here : remote->route.there;
+}
+
+int count_at(const Message& message, std::size_t index) {
+    return static_cast<int>(number_at(message, index, limits::ranks));
+}
+
+}  // namespace
+
+Introduction introduce_self(std::string flags, Route route) {
+    std::array<char, 256> host{};
+    ::gethostname(host.data(), host.size() - 1);
+    std::string boot;
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+    std::error_code ignored;
+    const std::string interfaces = std::filesystem::read_symlink("/proc/self/ns/net", ignored).string();
+    return {host.data(), fmt::format("{} {} {}", host.data(), boot, interfaces), std::move(flags), std::move(route)};
+}
+
+Roster deal_seats(std::span<const Introduction> by_rank) {
+    std::map<std::string, std::size_t> node_numbers;
+    std::vector<std::vector<std::size_t>> nodes;
+    for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
+        if (by_rank[rank].flags != by_rank[0].flags) {
+            throw InputError("rank {} was given {} and rank 0 {}; give every rank the same flags", rank,
+                             quote(by_rank[rank].flags), quote(by_rank[0].flags));
+        }
+        const std::size_t node = node_numbers.emplace(by_rank[rank].node, nodes.size()).first->second;
+        nodes.resize(node_numbers.size());
+        nodes[node].push_back(rank);
+    }
+    Roster roster{.seats = std::vector<Seat>(by_rank.size())};
+    int position = 0;
+    for (const std::vector<std::size_t>& ranks : nodes) {
+        const int count = roster.ranks_by_node.emplace_back(static_cast<int>(ranks.size()));
+        int local_rank = 0;
+        for (const std::size_t rank : ranks) {
+            roster.seats[rank] = {position++, local_rank++, count, address_of(by_rank[rank], by_rank)};
+        }
+    }
+    return roster;
+}
+
+void require_own_devices(std::span<const Introduction> ranks, std::span<const Device> devices) {
+    std::map<std::pair<std::string, std::string>, std::size_t> owners;
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        const std::size_t owner = owners.emplace(std::pair(ranks[rank].node, devices[rank].id), rank).first->second;
+        if (owner != rank && !devices[rank].id.empty()) {
+            throw MachineError(
+                "ranks {} and {} both have GPU {} of {}; start no more ranks on a node than it has "
+                "GPUs, and check CUDA_VISIBLE_DEVICES",
+                owner, rank, devices[rank].id, ranks[rank].host);
+        }
+    }
+}
+
+Message to_message(const Introduction& introduction) {
+    return {introduction.host, introduction.node, introduction.flags, introduction.route.here,
+            introduction.route.there};
+}
+
+Message to_message(const Seat& seat) {
+    return {std::to_string(seat.position), std::to_string(seat.local_rank), std::to_string(seat.local_ranks),
+            seat.address};
+}
+
+Message to_message(const Device& device) {
+    return {device.name, device.id, std::to_string(device.memory.count), std::to_string(device.room.count)};
+}
+
+Introduction read_introduction(const Message& message) {
+    return {text_at(message, 0), text_at(message, 1), text_at(message, 2), {text_at(message, 3), text_at(message, 4)}};
+}
+
+Seat read_seat(const Message& message) {
+    return {count_at(message, 0), count_at(message, 1), count_at(message, 2), text_at(message, 3)};
+}
+
+Device read_device(const Message& message) {
+    return {text_at(message, 0), text_at(message, 1), {number_at(message, 2)}, {number_at(message, 3)}};
+}
+
+}  // namespace ddpsim

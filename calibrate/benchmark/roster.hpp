@@ -1,0 +1,40 @@
+// Who takes part: what each rank says of itself, and the seats that rank 0 deals from that.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calibrate/backends/backend.hpp"
+#include "calibrate/benchmark/network.hpp"
+
+namespace ddpsim {
+
+struct Introduction {
+    std::string host;   ///< For people.
+    std::string node;   ///< Alike for ranks that share a kernel and its network interfaces.
+    std::string flags;  ///< Those that all ranks must agree on.
+    Route route;        ///< To rank 0.
+};
+
+struct Roster {
+    std::vector<Seat> seats;  ///< By rank.
+    std::vector<int> ranks_by_node;
+};
+
+[[nodiscard]] Introduction introduce_self(std::string flags, Route route);
+
+/// Nodes are numbered by their lowest rank. Throws InputError if the ranks were given different flags.
+[[nodiscard]] Roster deal_seats(std::span<const Introduction> by_rank);
+
+/// Throws MachineError if two ranks have the same GPU.
+void require_own_devices(std::span<const Introduction> ranks, std::span<const Device> devices);
+
+[[nodiscard]] Message to_message(const Introduction& introduction);
+[[nodiscard]] Message to_message(const Seat& seat);
+[[nodiscard]] Message to_message(const Device& device);
+[[nodiscard]] Introduction read_introduction(const Message& message);
+[[nodiscard]] Seat read_seat(const Message& message);
+[[nodiscard]] Device read_device(const Message& message);
+
+}  // namespace ddpsim

@@ -1,0 +1,53 @@
+// What every rank does: take a seat, then carry out rank 0's orders one by one.
+#pragma once
+
+#include "calibrate/benchmark/rendezvous.hpp"
+#include "calibrate/benchmark/roster.hpp"
+
+namespace ddpsim {
+
+struct Order {
+    enum class Kind : std::uint8_t {
+        join,     ///< Form the group, with room for `size`.
+        warm_up,  ///< Run the collective once and check its result.
+        time,     ///< Answered with `repeats` times, in nanoseconds.
+        leave,    ///< Answered with the transport.
+        finish,
+    };
+
+    Kind kind = Kind::finish;
+    int ranks = 0;  ///< It is for the seats before this one. The others sit it out.
+    Collective collective = Collective::all_reduce;
+    Bytes size;
+    int repeats = 0;
+};
+
+class Worker {
+public:
+    Worker(Backend& backend, Rendezvous& rendezvous, Watchdog& watchdog)
+        : backend_(backend), rendezvous_(rendezvous), watchdog_(watchdog) {}
+
+    void introduce(const std::string& flags);
+    /// Waits for its seat, and opens the device that goes with it.
+    void take_seat();
+    /// Waits for the next order, carries it out and answers. Returns false after the last.
+    bool obey();
+
+    // Rank 0's ends of the same exchanges.
+    [[nodiscard]] std::vector<Introduction> collect_introductions();
+    [[nodiscard]] std::vector<Device> seat_all(std::span<const Seat> by_rank);
+    /// Gives the order, obeys it too, and returns the answers of those that it was for.
+    std::vector<Message> command(const Order& order);
+
+private:
+    Message carry_out(const Order& order);
+    std::vector<Message> collect_from(std::string_view topic, int count);
+
+    Backend& backend_;
+    Rendezvous& rendezvous_;
+    Watchdog& watchdog_;
+    Seat seat_;
+    int orders_obeyed_ = 0;
+};
+
+}  // namespace ddpsim

@@ -1,0 +1,146 @@
+// ddpsim calibrate: times real collectives, and writes a cluster file.
+#include <nlohmann/json.hpp>
+
+#include <cstdlib>
+
+#include "calibrate/backends/loader.hpp"
+#include "calibrate/benchmark/benchmark.hpp"
+#include "cli/command.hpp"
+#include "cli/json/fit_json.hpp"
+#include "cli/text/fit_report.hpp"
+#include "cli/text/progress.hpp"
+#include "io/output_file.hpp"
+#include "model/cluster_file.hpp"
+#include "model/cost.hpp"
+#include "model/limits.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+std::string parse_backend(std::string_view text) {
+    return std::string(backend_names.at(choose("back end", text, backend_names)));
+}
+
+Duration parse_seconds(std::string_view text) {
+    const bool bare = text.find_first_not_of("0123456789.") == std::string_view::npos && !text.empty();
+    const Duration time = parse_duration(bare ? std::string(text) + "s" : std::string(text));
+    if (time < 100ms) {
+        throw InputError("{} is too short to measure anything; give at least 0.1s", quote(text));
+    }
+    return time;
+}
+
+Bytes parse_largest(std::string_view text) {
+    const Bytes size = parse_bytes(text);
+    if (size < smallest_size * 2) {
+        throw InputError("{} leaves one size, and a curve needs two; give at least 2KiB", quote(text));
+    }
+    return size;
+}
+
+BenchmarkOptions read_options(const Arguments& arguments) {
+    BenchmarkOptions options;
+    options.backend = arguments.parsed("backend", parse_backend).value_or(options.backend);
+    options.largest = arguments.parsed("max-size", parse_largest).value_or(options.largest);
+    options.budget = arguments.parsed("budget", parse_seconds).value_or(options.budget);
+    options.timeout = arguments.parsed("timeout", parse_seconds).value_or(options.timeout);
+    options.smaller_groups = !arguments.has("no-smaller-groups");
+    options.words = {"calibrate", "--backend", options.backend};
+    for (const std::string flag : {"max-size", "budget", "timeout"}) {
+        if (const std::optional<std::string> value = arguments.value(flag)) {
+            options.words.insert(options.words.end(), {"--" + flag, *value});
+        }
+    }
+    if (!options.smaller_groups) {
+        options.words.emplace_back("--no-smaller-groups");
+    }
+    return options;
+}
+
+LaunchFlags read_launch_flags(const Arguments& arguments) {
+    const auto up_to = [](int most) {
+        return [most](std::string_view text) { return static_cast<int>(parse_integer(text, 1, most)); };
+    };
+    const auto parse_host = [](std::string_view text) {
+        if (text.empty() || std::ranges::count(text, ':') == 1 || contains(text, "/")) {
+            throw InputError("{} is not a host; give a name or an address alone, and the port as --port", quote(text));
+        }
+        return std::string(text);
+    };
+    return {arguments.parsed("ranks", up_to(limits::ranks)), arguments.parsed("master-addr", parse_host),
+            arguments.parsed("port", up_to(UINT16_MAX))};
+}
+
+void report(Calibration result, const std::optional<OutputFile>& output, const Arguments& arguments,
+            const Console& console) {
+    add_warnings(result.warnings, cluster_warnings(result.cluster));
+    if (output) {
+        output->write(write_cluster(result.cluster));
+    }
+    if (arguments.has("json")) {
+        return console.print_json(fit_json(result.cluster), result.warnings);
+    }
+    const std::string closing = output
+                                    ? fmt::format("Wrote {}; pass it as --cluster.", printable(output->path().string()))
+                                    : "Nothing was saved; -o FILE keeps a calibration for --cluster.";
+    console.print_text(fit_report(result.cluster, console.style) + "\n" + closing + "\n", result.warnings);
+}
+
+ExitStatus calibrate(const Arguments& arguments, Console& console) {
+    const BenchmarkOptions options = read_options(arguments);
+    const LaunchFlags flags = read_launch_flags(arguments);
+    const std::optional<Launch> launch = detect_launch(Environment::of_process(), flags);
+    if (launch && launch->is_child) {
+        console.err = [](std::string_view) {};
+    }
+    std::optional<OutputFile> output;
+    ProgressLine progress(console);
+    const BenchmarkHooks hooks{
+        .prepare =
+            [&] { output = arguments.parsed("output", [](const std::string& path) { return OutputFile(path, {}); }); },
+        .show_progress = [&](const Progress& now) { progress.show(now); },
+        .give_up =
+            [&](std::string_view cause) {
+                progress.clear();
+                console.print_error(cause);
+                std::_Exit(static_cast<int>(ExitStatus::machine_failed));
+            }};
+    std::optional<Calibration> result =
+        launch ? run_benchmark(*launch, options, hooks) : run_local_benchmark(flags, options, hooks);
+    progress.clear();
+    if (result) {
+        report(std::move(*result), output, arguments, console);
+    }
+    return ExitStatus::done;
+}
+
+}  // namespace
+
+Command calibrate_command() {
+    return {
+        .name = "calibrate",
+        .summary = "time real all-reduces on this cluster, and write a cluster file",
+        .description =
+            "Times all-reduces and broadcasts over a range of sizes, on all ranks and on smaller groups of them, and "
+            "fits latency and bandwidth. It takes about a minute.\n"
+            "Alone it uses every GPU of this machine. For several nodes, start one process for each GPU with "
+            "torchrun --no-python, srun or mpirun.",
+        .flags = {{"Measuring",
+                   {{"backend", "NAME", "nccl (the default), or gloo to time DDP's CPU back end"},
+                    {"max-size", "SIZE", "the largest message (default 1GiB, or what memory and time allow)"},
+                    {"budget", "TIME", "the most to spend on timing (default 60s)"},
+                    {"no-smaller-groups", "", "time only the group of all ranks"}}},
+                  {"Starting",
+                   {{"ranks", "N", "processes to start on this machine (default: one for each GPU; 2 for gloo)"},
+                    {"master-addr", "HOST", "rank 0's host (default: MASTER_ADDR, or Slurm's first node)"},
+                    {"port", "PORT", "where rank 0 listens (default: derived from MASTER_PORT or the job's id)"},
+                    {"timeout", "TIME", "the longest wait for a rank or a collective (default 180s)"}}},
+                  {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag()}}},
+        .examples = {"ddpsim calibrate -o cluster.json", "ddpsim calibrate --backend gloo --ranks 4 -o cpus.json",
+                     "srun --nodes 4 --ntasks-per-node 8 --gpus-per-node 8 ddpsim calibrate -o cluster.json",
+                     "torchrun --nnodes 2 --nproc-per-node 8 ... --no-python ddpsim calibrate -o cluster.json"},
+        .run = calibrate};
+}
+
+}  // namespace ddpsim
