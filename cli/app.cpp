@@ -9,7 +9,8 @@ namespace {
 
 std::vector<Command> all_commands() {
     return {
-        simulate_command(), sweep_command(),
+        simulate_command(),
+        sweep_command(),
         // tune_command(),
         //
         // import_command(),
@@ -19,9 +20,9 @@ std::vector<Command> all_commands() {
         //
         fit_command(),
         //
-        // memory_command(),
-        // weights_command(),
-        // presets_command(),
+        memory_command(),
+        weights_command(),
+        presets_command(),
     };
 }
 

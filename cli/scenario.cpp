@@ -5,6 +5,7 @@
 #include "cli/cluster_input.hpp"
 #include "cli/job_input.hpp"
 #include "model/job_file.hpp"
+#include "model/memory.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 #include "sim/rescale.hpp"
@@ -110,6 +111,11 @@ Scenario load_scenario(const Arguments& arguments, Values values) {
     }
     if (!settings.ranks) {
         settings.ranks = only_rank_count(scenario.clusters);
+    }
+    for (const Cluster& cluster : scenario.clusters) {
+        if (cluster.device_memory) {
+            add_warnings(scenario.warnings, memory_warnings(scenario.job, settings, *cluster.device_memory));
+        }
     }
     if (true_step) {
         scenario.job = at_place("--step-ms", [&] {

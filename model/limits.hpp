@@ -21,6 +21,7 @@ inline constexpr Bytes tensor{1LL << 44};  ///< Also any message, and all of a j
 inline constexpr int ranks = 1 << 20;
 inline constexpr int steps = 10'000;
 inline constexpr int micro_batches = 4096;
+inline constexpr std::int64_t tokens = 1'000'000'000'000;  ///< In one rank's micro-batch.
 inline constexpr int sweep_points = 100'000;
 inline constexpr std::int64_t sweep_rows = 10'000'000;        ///< Buckets and steps, over all points.
 inline constexpr std::int64_t step_times = 20'000'000;        ///< Instructions of one step, times the job's samples.

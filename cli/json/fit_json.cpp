@@ -1,7 +1,6 @@
 #include "cli/json/fit_json.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "cli/json/or_null.hpp"
 #include "model/cluster_file.hpp"
 #include "model/fit.hpp"
 
@@ -19,7 +18,7 @@ Json curve_json(const CurveFit& fit) {
     }
     return {{"collective", name_of(fit.curve.collective)},
             {"ranks", fit.curve.ranks},
-            {"nodes", fit.curve.nodes ? Json(*fit.curve.nodes) : Json()},
+            {"nodes", or_null(fit.curve.nodes)},
             {"latency_us", to_us(fit.latency)},
             {"bandwidth_gb_per_s", fit.bandwidth.gb_per_s},
             {"hop_latency_us", to_us(fit.hop_latency)},

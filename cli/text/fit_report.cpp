@@ -1,6 +1,6 @@
 #include "cli/text/fit_report.hpp"
 
-#include "cli/text/table.hpp"
+#include "cli/text/layout.hpp"
 #include "model/curve.hpp"
 #include "model/fit.hpp"
 #include "model/statistics.hpp"

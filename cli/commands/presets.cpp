@@ -1,0 +1,80 @@
+// ddpsim presets: lists the built-in jobs and clusters, or prints one.
+#include "cli/presets.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/command.hpp"
+#include "cli/text/layout.hpp"
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+std::string description_of(const Preset& preset) { return JsonNode::parse(preset.text).text_or("description", ""); }
+
+Json list_json(PresetKind kind) {
+    Json list = Json::array();
+    for (const Preset& preset : presets(kind)) {
+        list.push_back({{"name", preset.name}, {"description", description_of(preset)}});
+    }
+    return list;
+}
+
+/// A name and the first sentence of its description; credits follow that sentence.
+std::string list_text(PresetKind kind, std::string_view title, const Style& style) {
+    constexpr std::size_t name_width = 15;
+    std::string text = style.paint(Ink::bold, title) + "\n";
+    for (const Preset& preset : presets(kind)) {
+        const std::string description = description_of(preset);
+        const std::string body = wrap(description.substr(0, description.find(". ")), style.width - name_width - 2);
+        std::string_view name = preset.name;
+        for (std::string_view rest = body; !rest.empty(); name = "") {
+            text += fmt::format("  {:<{}}{}\n", name, name_width, take_line(rest));
+        }
+    }
+    return text;
+}
+
+/// With --json it is the same file, without a list of warnings, so that it can be read back.
+void print_preset(std::string_view name, Console& console) {
+    std::vector<Preset> all = presets(PresetKind::job);
+    std::ranges::copy(presets(PresetKind::cluster), std::back_inserter(all));
+    console.out(all[choose("preset", name, collect(all, &Preset::name))].text);
+}
+
+ExitStatus run(const Arguments& arguments, Console& console) {
+    const std::vector<std::string>& names = arguments.operands();
+    if (names.size() > 1) {
+        throw InputError("presets prints one at a time; leave out {}", quote(names[1]));
+    }
+    if (!names.empty()) {
+        print_preset(names.front(), console);
+    } else if (arguments.has("json")) {
+        console.print_json({{"jobs", list_json(PresetKind::job)}, {"clusters", list_json(PresetKind::cluster)}}, {});
+    } else {
+        const Style& style = console.style;
+        console.out(
+            sections({list_text(PresetKind::job, "Jobs", style), list_text(PresetKind::cluster, "Clusters", style),
+                      footnote("Use them by name: ddpsim tune gpt2 --cluster a100-ib --ranks 64. To join nodes "
+                               "of a one-node cluster, add --link-bandwidth. `ddpsim presets NAME` prints one, "
+                               "with its sources.",
+                               style)}));
+    }
+    return ExitStatus::done;
+}
+
+}  // namespace
+
+Command presets_command() {
+    return {"presets",
+            "[NAME]",
+            "list the built-in jobs and clusters, or print one",
+            "Without a name, lists the jobs and clusters that are built in. With one, prints its file, which is a "
+            "start for a file of your own.",
+            {{"Output", {json_flag()}}},
+            {"ddpsim presets", "ddpsim presets a100-ib > cluster.json"},
+            run};
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,11 @@
+// Loss weights as JSON.
+#pragma once
+
+#include "model/json_node.hpp"
+#include "model/loss_weights.hpp"
+
+namespace ddpsim {
+
+[[nodiscard]] Json weights_json(const LossWeights& weights);
+
+}  // namespace ddpsim
