@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from ddpsim._dry_run import dry_run
 from ddpsim._tensors import buffer_entries, parameter_entries
+from ddpsim._wrappers import unwrapped
 
 # Tensors of state that each optimizer keeps for a parameter.
 _OPTIMIZER_STATES = {"sgd": 0, "sgd-momentum": 1, "adagrad": 1, "rmsprop": 1, "adam": 2, "adamw": 2}
@@ -39,6 +40,17 @@ def _batch_of(inputs: Any) -> int:
 def _optimizer_ms(optimizer: str, gradient_bytes: int, memory_gb_per_s: float) -> float:
     """A fused step is bound by memory: it reads the gradient, and reads and writes the parameter and each state."""
     return round(gradient_bytes * (3 + 2 * _OPTIMIZER_STATES[optimizer]) / memory_gb_per_s / 1e6, 4)
+
+
+def _caveats(module: torch.nn.Module) -> list[dict[str, str]]:
+    """What DDP would communicate that the job does not show."""
+    parts = list(module.modules())
+    messages = {}
+    if any(isinstance(part, torch.nn.SyncBatchNorm) for part in parts):
+        messages["other-collectives"] = "SyncBatchNorm's own collectives are not counted; record a run to include them"
+    if any(isinstance(part, (torch.nn.Embedding, torch.nn.EmbeddingBag)) and part.sparse for part in parts):
+        messages["sparse-gradients"] = "sparse gradients count as dense, but DDP sends each in a bucket of its own"
+    return [{"code": code, "message": message} for code, message in messages.items()]
 
 
 def describe(
@@ -71,11 +83,10 @@ def describe(
         raise ValueError(f"unknown optimizer {optimizer!r}; choose from {', '.join(_OPTIMIZER_STATES)}")
     if not (tflops > 0 and memory_gb_per_s > 0):
         raise ValueError("tflops and memory_gb_per_s must be above 0")
-    if isinstance(module, torch.nn.parallel.DistributedDataParallel):
-        module = module.module
+    module = unwrapped(module)
     if isinstance(inputs, torch.Tensor):
         inputs = (inputs,)
-    args, kwargs = ((), inputs) if isinstance(inputs, Mapping) else (inputs, {})
+    args, kwargs = ((), dict(inputs)) if isinstance(inputs, Mapping) else (inputs, {})
     try:
         run = dry_run(module, args, kwargs, loss, autocast)
     except (DataDependentOutputException, DynamicOutputShapeException) as error:
@@ -101,7 +112,10 @@ def describe(
         "name": name or type(module).__name__,
         "description": description,
         "estimated": True,
-        "recorded": {"ddp": False, "settings": {"ranks": 1, "batch": batch or _batch_of(inputs), "tflops": tflops}},
+        "recorded": {
+            "ddp": False,
+            "settings": {"ranks": 1, "batch": batch or _batch_of((args, kwargs)), "tflops": tflops},
+        },
         "overheads": "gpu",
         "optimizer": optimizer,
         "activation_bytes": run.activation_bytes,
@@ -111,5 +125,6 @@ def describe(
         "gradients": gradients,
         "parameters": [entry for entry in entries if entry["index"] not in run.ready_flops],
         "buffers": buffer_entries(module.named_buffers()),
+        "caveats": _caveats(module),
     }
     return {key: value for key, value in job.items() if value not in (None, [])}

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.overrides import TorchFunctionMode
-from torch.utils import flop_counter
 from torch.utils._pytree import tree_map_only
+
+from ddpsim._flops import as_on_a_gpu, flop_counter
 
 
 @dataclass
@@ -21,33 +21,6 @@ class DryRun:
     total_flops: int
     ready_flops: dict[int, int]  # FLOPs done when each parameter, by its position, got its gradient; in ready order.
     activation_bytes: int
-
-
-class _FusedAttention(TorchFunctionMode):
-    """GPUs fuse attention even with dropout. CPUs do so only without it, and else keep the whole attention matrix."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if func is torch.nn.functional.scaled_dot_product_attention and "dropout_p" in kwargs:
-            kwargs = {**kwargs, "dropout_p": 0.0}
-        return func(*args, **kwargs)
-
-
-def _attention_flops(query: torch.Size, key: torch.Size, value: torch.Size, *_: Any, **__: Any) -> int:
-    """Two matrix products: the scores, and their weighted sum of the values."""
-    return 2 * query[:-1].numel() * key[-2] * (query[-1] + value[-1])
-
-
-def _attention_backward_flops(_gradient: torch.Size, *shapes: Any, **__: Any) -> int:
-    """Two products for each of forward's two, and the scores computed again."""
-    return _attention_flops(*shapes) * 5 // 2
-
-
-# PyTorch's counter knows the GPU's fused attention, but not the CPU's.
-_ATTENTION_FLOPS = {
-    torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops,
-    torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward: _attention_backward_flops,
-}
 
 
 class _Activations:
@@ -81,7 +54,11 @@ def _copy_without_data(mode: FakeTensorMode, module: torch.nn.Module) -> torch.n
     """Leaves `module` untouched, and keeps tied parameters tied."""
     attributes = [value for each in module.modules() for value in vars(each).values() if torch.is_tensor(value)]
     tensors = [*module.parameters(), *module.buffers(), *attributes]
-    return copy.deepcopy(module, {id(tensor): _without_data(mode, tensor) for tensor in tensors})
+    twin = copy.deepcopy(module, {id(tensor): _without_data(mode, tensor) for tensor in tensors})
+    for part in twin.modules():
+        if isinstance(part, torch.nn.SyncBatchNorm):  # It refuses to run without a GPU.
+            vars(part)["forward"] = partial(torch.nn.modules.batchnorm._BatchNorm.forward, part)
+    return twin
 
 
 def dry_run(
@@ -95,7 +72,7 @@ def dry_run(
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     twin = _copy_without_data(mode, module).train()
     args, kwargs = tree_map_only(torch.Tensor, partial(_without_data, mode), (tuple(args), dict(kwargs)))
-    counter = flop_counter.FlopCounterMode(display=False, custom_mapping=_ATTENTION_FLOPS)
+    counter = flop_counter()
     activations = _Activations([*twin.parameters(), *twin.buffers()])
     ready_flops: dict[int, int] = {}
 
@@ -107,7 +84,7 @@ def dry_run(
         if parameter.requires_grad:
             parameter.register_post_accumulate_grad_hook(partial(on_ready, position))
 
-    with mode, counter, _FusedAttention(), torch.enable_grad():
+    with mode, counter, as_on_a_gpu(), torch.enable_grad():
         with (
             torch.autocast("cpu", autocast, enabled=autocast is not None),
             torch.autograd.graph.saved_tensors_hooks(activations.keep, lambda tensor: tensor),

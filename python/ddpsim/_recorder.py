@@ -16,7 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 
 from ddpsim._hooks import Hooks
 from ddpsim._phases import Mark, PhaseTimer, phase_times
-from ddpsim._settings import comm_hook_of, is_compiled, optimizer_name, rank_and_world_size
+from ddpsim._settings import comm_hook_of, optimizer_name, rank_and_world_size
 from ddpsim._survey import Survey
 from ddpsim._trace import Trace, require_no_profiler
 
@@ -143,9 +143,7 @@ class Recorder:
 
     def _time_steps(self, survey: Survey) -> Generator[None, None, PhaseTimer]:
         hooks = self._new_hooks()
-        # Inside DDP, forward is free of the wait for buffers from rank 0. Inside torch.compile, hooks do not run.
-        module = self._model if survey.ddp is None or is_compiled(self._model) else survey.ddp.module
-        last = survey.last_parameter()
+        module, last = survey.wrappers.entry, survey.last_parameter()
         hooks.add(module.register_forward_pre_hook, lambda _: self._mark_forward(Mark.FORWARD_START))
         hooks.add(module.register_forward_hook, lambda _: self._mark_forward(Mark.FORWARD_END))
         hooks.add(last.register_post_accumulate_grad_hook, lambda _: self._mark(Mark.LAST_GRADIENT))

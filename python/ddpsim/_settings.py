@@ -1,8 +1,7 @@
-"""Finds a model's DDP wrapper and reads its settings, and an optimizer's kind, under ddpsim's names."""
+"""DDP's settings and an optimizer's kind, under ddpsim's names."""
 
 from __future__ import annotations
 
-import gc
 import os
 from typing import Any
 
@@ -15,32 +14,6 @@ MIB = 2**20
 
 def rank_and_world_size() -> tuple[int, int]:
     return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
-
-
-def is_compiled(module: torch.nn.Module) -> bool:
-    """Whether this module itself, not merely a part of it, runs under torch.compile."""
-    return "_orig_mod" in module._modules or getattr(module, "_compiled_call_impl", None) is not None
-
-
-def unwrapped(model: torch.nn.Module) -> torch.nn.Module:
-    """The user's module, without DDP and torch.compile around it."""
-    if isinstance(model, DistributedDataParallel):
-        return unwrapped(model.module)
-    original = model._modules.get("_orig_mod")
-    return model if original is None else unwrapped(original)
-
-
-def find_ddp(model: torch.nn.Module) -> DistributedDataParallel | None:
-    """The DDP wrapper in or around `model`."""
-    inside = [module for module in model.modules() if isinstance(module, DistributedDataParallel)]
-    if len(inside) > 1:
-        raise ValueError("the model holds several DistributedDataParallel instances; pass the one to record")
-    if inside or not (dist.is_available() and dist.is_initialized()):
-        return inside[0] if inside else None
-    # Hugging Face Trainer shows its callbacks only the bare module, which has no link to its wrapper.
-    gc.collect()
-    wrappers = (each for each in gc.get_objects() if issubclass(type(each), DistributedDataParallel))
-    return next((each for each in wrappers if unwrapped(each) is unwrapped(model)), None)
 
 
 def comm_hook_of(ddp: DistributedDataParallel) -> str | None:

@@ -10,17 +10,17 @@ from typing import Any
 import torch
 
 from ddpsim._hooks import Hooks
-from ddpsim._settings import ddp_settings, find_ddp, is_compiled, rank_and_world_size, unwrapped
+from ddpsim._settings import ddp_settings, rank_and_world_size
 from ddpsim._tensors import buffer_entries, parameter_entries
+from ddpsim._wrappers import wrappers_of
 
 
 class Survey:
     """Hooks every parameter, which costs time, so it ends before steps are timed."""
 
     def __init__(self, model: torch.nn.Module, hooks: Hooks) -> None:
-        self.ddp = find_ddp(model)
-        self._compiled = any(is_compiled(module) for module in (*model.modules(), *(self.ddp or model).modules()))
-        self._module = unwrapped(model if self.ddp is None else self.ddp)
+        self.wrappers = wrappers_of(model)
+        self.ddp, self._module = self.wrappers.ddp, self.wrappers.module
         self._ignored = set() if self.ddp is None else set(self.ddp.parameters_to_ignore)
         self._parameters = [(name, each) for name, each in self._module.named_parameters() if name not in self._ignored]
         self._ready_order: dict[int, None] = {}
@@ -50,7 +50,7 @@ class Survey:
             settings["no_sync"] = self._saw_no_sync
         return {
             "ddp": self.ddp is not None,
-            "compiled": self._compiled,
+            "compiled": self.wrappers.compiled,
             "settings": {**settings, "torch_version": str(torch.__version__)},
             "parameters": parameter_entries(self._parameters, self._ready_order),
             "ready_order": list(self._ready_order),

@@ -1,6 +1,7 @@
 """ddpsim.describe, against hand-worked figures and a real backward pass."""
 
 import json
+from collections import UserDict
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,28 @@ def test_a_matrix_product_costs_two_flops_a_weight_and_sample():
         ("0.weight", 2 * first + 3 * second),
     ]
     assert job["recorded"] == {"ddp": False, "settings": {"ranks": 1, "batch": 4, "tflops": ONE_FLOP_A_MS}}
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.ConvTranspose2d])
+@pytest.mark.parametrize("groups", [1, 16])
+def test_a_convolutions_backward_costs_twice_its_forward_however_it_is_grouped(kind, groups):
+    job = ddpsim.describe(
+        kind(16, 32, 3, 2, groups=groups), torch.empty(2, 16, 9, 9, requires_grad=True), tflops=ONE_FLOP_A_MS
+    )
+    positions = 2 * (4 * 4 if kind is nn.Conv2d else 9 * 9)
+    assert job["forward_ms"] == 2 * positions * (16 * 32 * 9 // groups)
+    assert job["backward_end_ms"] == 3 * job["forward_ms"]
+
+
+def test_an_lstm_costs_two_flops_a_weight_and_position():
+    job = ddpsim.describe(nn.LSTM(16, 32, batch_first=True), torch.empty(4, 10, 16), tflops=ONE_FLOP_A_MS)
+    assert job["forward_ms"] == 2 * 40 * (4 * 32 * (16 + 32))
+
+
+def test_what_the_job_cannot_show_becomes_a_caveat():
+    model = nn.Sequential(nn.Embedding(40, 8, sparse=True), nn.Linear(8, 8), nn.SyncBatchNorm(8))
+    caveats = ddpsim.describe(model, UserDict(input=tokens()), tflops=1)["caveats"]
+    assert [caveat["code"] for caveat in caveats] == ["other-collectives", "sparse-gradients"]
 
 
 def test_fused_adam_passes_over_the_parameters_seven_times():
@@ -100,6 +123,14 @@ def test_checkpointing_trades_activations_for_a_second_forward():
     )
     assert checkpointed["backward_end_ms"] > plain["backward_end_ms"]
     assert checkpointed["activation_bytes"] == 4 * 10 * 4
+
+
+def test_attention_with_dropout_can_be_checkpointed():
+    class Checkpointed(nn.TransformerEncoderLayer):
+        def forward(self, inputs):
+            return checkpoint(super().forward, inputs, use_reentrant=False)
+
+    assert len(ddpsim.describe(Checkpointed(16, 2, dropout=0.1), torch.empty(4, 3, 16), tflops=1)["gradients"]) == 12
 
 
 def test_the_module_is_left_as_it_was():

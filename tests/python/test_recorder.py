@@ -106,8 +106,10 @@ def test_the_model_can_be_copied_and_pickled_at_any_step(tmp_path):
     assert recording_in(tmp_path)["rank"] == 0
 
 
-def test_a_compiled_model_keeps_its_single_graph(tmp_path):
-    record(torch.compile(Net(), backend="eager", fullgraph=True), tmp_path)
+def test_a_compiled_model_is_found_from_its_bare_module_and_keeps_its_single_graph(tmp_path):
+    bare = Net()
+    recorder = ddpsim.Recorder(bare, tmp_path, **SHORT)
+    train(torch.compile(bare, backend="eager", fullgraph=True), STEPS, recorder.step)
     recording = recording_in(tmp_path)
     assert recording["compiled"]
     assert recording["parameters"][0]["name"] == "embedding.weight"
