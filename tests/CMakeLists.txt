@@ -16,3 +16,7 @@ foreach(folder model io sim calibrate cli)
   target_link_libraries(test_${folder} PRIVATE test_support ddpsim_${folder})
   add_test(NAME ${folder} COMMAND test_${folder})
 endforeach()
+
+if(TARGET ddpsim_nccl)
+  add_subdirectory(doubles)
+endif()

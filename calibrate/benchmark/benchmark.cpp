@@ -106,19 +106,17 @@ Calibration run_local_benchmark(const LaunchFlags& flags, const BenchmarkOptions
                         .job = fmt::format("{:x}{:x}", std::random_device()(), std::random_device()())};
     LocalRanks children;
     Watchdog watchdog(options.timeout, [&](std::string_view cause) {
-        children.end();
+        children.end(0ns);
         hooks.give_up(cause);
     });
     Rendezvous rendezvous(launch, watchdog);
     // Moved here so that it is closed while the watchdog still runs.
     const std::unique_ptr<Backend> backend = std::move(loaded);
-    Calibration result = sharing_failure(rendezvous, [&] {
+    return sharing_failure(rendezvous, [&] {
         children.start(rendezvous.launch(), options.words, Environment::of_process());
         rendezvous.keep_checking([&] { return children.loss(); });
         return take_part(*backend, rendezvous, watchdog, options, hooks.show_progress).value();
     });
-    children.end(1s);
-    return result;
 }
 
 }  // namespace ddpsim

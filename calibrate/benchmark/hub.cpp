@@ -25,6 +25,8 @@ std::string name_ranks(const std::vector<int>& ranks) {
 
 }  // namespace
 
+std::string format_timeout(Duration timeout) { return fmt::format("{:g} s", to_ms(timeout) / 1e3); }
+
 Message hello(const Launch& launch) {
     return {"hello", protocol, launch.job, std::to_string(launch.ranks), std::to_string(launch.rank)};
 }
@@ -149,7 +151,7 @@ std::string Hub::explain_stall(std::string_view cause, Duration now) const {
         return fmt::format(
             "{} of {} did not come within {}; check that every rank starts and can reach rank 0's port, "
             "or raise --timeout",
-            name_ranks(absent), launch_.ranks, format_duration(timeout_));
+            name_ranks(absent), launch_.ranks, format_timeout(timeout_));
     }
     return silent.empty() ? std::string(cause) : cause_of_silence(silent);
 }

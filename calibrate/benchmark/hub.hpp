@@ -33,6 +33,9 @@ using Replies = std::vector<Reply>;
 
 [[nodiscard]] Message hello(const Launch& launch);
 
+/// "180 s"
+[[nodiscard]] std::string format_timeout(Duration timeout);
+
 /// What the others report of ranks whose connection has closed, or has gone quiet.
 [[nodiscard]] std::string cause_of_loss(int rank);
 [[nodiscard]] std::string cause_of_silence(const std::vector<int>& ranks);

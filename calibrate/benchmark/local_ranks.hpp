@@ -18,14 +18,15 @@ public:
     LocalRanks() = default;
     LocalRanks(const LocalRanks&) = delete;
     LocalRanks& operator=(const LocalRanks&) = delete;
-    ~LocalRanks() { end(); }
+    /// Ranks that know of a failure first get a moment to abort their communicators.
+    ~LocalRanks() { end(1s); }
 
     /// Starts ranks 1 and up of `launch`, with `words` after the program's name. Throws MachineError.
     void start(const Launch& launch, const std::vector<std::string>& words, const Environment& environment);
     /// The cause to report, if one has been killed by a signal or could not be run.
     [[nodiscard]] std::optional<std::string> loss();
     /// Kills those that have not ended after `patience`, and waits for all.
-    void end(Duration patience = 0ns);
+    void end(Duration patience);
 
 private:
     std::mutex mutex_;

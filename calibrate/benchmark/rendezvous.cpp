@@ -58,7 +58,7 @@ void Rendezvous::call_hub() {
         const std::lock_guard lock(mutex_);
         connection_ = connection;
         route_ = route;
-        refusal_ = "another program listens there";
+        refusal_ = "what listens there does not answer";
         for (const Message& message : std::exchange(unsent_, {})) {
             network_.send(connection, message);
         }
@@ -120,7 +120,7 @@ void Rendezvous::tick() {
                             ? cause_of_silence({0})
                             : fmt::format("rank 0 did not answer on {} port {} within {} ({}); check that it "
                                           "starts, and --master-addr and --port",
-                                          launch_.host, launch_.port, format_duration(watchdog_.timeout()), refusal_));
+                                          launch_.host, launch_.port, format_timeout(watchdog_.timeout()), refusal_));
     }
     nobody_to_tell_ = nobody_to_tell_ || (hub_ && hub_->all_know_of_failure());
     changed_.notify_all();

@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "calibrate/benchmark/hub.hpp"
+
 namespace ddpsim {
 namespace {
 
@@ -54,7 +56,7 @@ std::optional<std::string> Watchdog::overdue(Duration margin) const {
         return std::nullopt;
     }
     return fmt::format("{} did not finish within {}; check the network between the ranks, or raise --timeout",
-                       activity_, format_duration(timeout_));
+                       activity_, format_timeout(timeout_));
 }
 
 std::optional<std::string> Watchdog::interruption() {

@@ -1,0 +1,173 @@
+"""The NCCL back end's calls and error paths, against the stand-in in tests/doubles; and one run on real GPUs."""
+
+import json
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from runs import DDPSIM, free_port, has_backend, shapes, wait_until
+
+DOUBLES = DDPSIM.parent / "doubles"
+NCCL = [DDPSIM, "calibrate", "--max-size", "4KiB"]
+CHOICES = (
+    "run on a GPU node, time the CPUs with --backend gloo, measure through PyTorch with "
+    "`torchrun -m ddpsim.measure`, or give nccl-tests logs to `ddpsim fit`"
+)
+
+
+def real_gpus():
+    if not shutil.which("nvidia-smi"):
+        return 0
+    return subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout.count("GPU ")
+
+
+@pytest.fixture
+def double(tmp_path):
+    """The variables that put the stand-in in place of CUDA and NCCL."""
+    if not (DOUBLES / "libnccl.so.2").exists():
+        pytest.skip("the stand-in for NCCL is built only with DDPSIM_TESTS, and where CUDA and NCCL are found")
+    return {"DDPSIM_CUDA_PATH": DOUBLES, "DOUBLE_FOLDER": tmp_path}
+
+
+def calls(runs, device):
+    file = runs.folder / f"calls-{device}"
+    return file.read_text().splitlines() if file.exists() else []
+
+
+def test_on_real_gpus(runs):
+    if (gpus := real_gpus()) < 2 or not has_backend("nccl"):
+        pytest.skip("needs two NVIDIA GPUs, and a ddpsim built with NCCL")
+    result = runs.start(DDPSIM, "calibrate", "--ranks", 2, "--budget", "10s", "--json").result()
+    assert shapes(result) == [(2, 1)], f"on {gpus} GPUs"
+    # From PCIe 3 through host memory to the latest NVLink.
+    assert 1 < result["curves"][0]["link_bandwidth_gb_per_s"] < 2000
+    assert 1 < result["curves"][0]["points"][0]["time_us"] < 200
+
+
+def test_without_a_gpu_gloo_is_offered_and_not_used(runs, earlier):
+    if real_gpus():
+        pytest.skip("this machine has a GPU")
+    assert runs.start(DDPSIM, "calibrate", "-o", earlier).failure().endswith(f"; {CHOICES}")
+
+
+def test_the_program_starts_without_the_libraries_of_its_back_ends():
+    needed = subprocess.run(["ldd", DDPSIM], capture_output=True, text=True, check=True).stdout
+    names = [line.split()[0] for line in needed.splitlines()]
+    assert "libc.so.6" in names
+    assert [name for name in names if name.startswith(("libcuda", "libnccl", "libgloo", "libmpi"))] == []
+
+
+def test_calls_come_in_order(runs, double):
+    runs.start(*NCCL, "--json", **double).result()
+    one_timing = ["ncclAllReduce in place 1", "cudaEventRecord", "ncclBroadcast in place 256", "cudaEventRecord"]
+    for device, making_id in enumerate([["ncclGetUniqueId"], []]):
+        seen = calls(runs, device)
+        start = [
+            "cudaSetDevice",
+            *making_id,
+            f"ncclCommInitRankConfig {device} of 2",
+            "cudaLaunchHostFunc",
+            *one_timing,
+        ]
+        assert seen[: len(start)] == start
+        assert seen[-4:] == ["ncclCommFinalize", "ncclCommDestroy", "cudaFree", "cudaFree"]
+        assert [call for call in seen if call.endswith("too early")] == []
+
+
+def test_all_gpus_are_used_and_the_slowest_rank_counts(runs, double):
+    result = runs.start(*NCCL, "--json", "-o", "c.json", DOUBLE_GPUS=4, DOUBLE_NETWORK="Socket", **double).result()
+    assert shapes(result) == [(2, 1), (4, 1)]
+    # The stand-in's last rank of four takes 13 us and 1 ns a byte.
+    assert [(point["bytes"], point["time_us"]) for point in result["curves"][1]["points"]] == [
+        (1024, 14.024),
+        (2048, 15.048),
+        (4096, 17.096),
+    ]
+    cluster = json.loads((runs.folder / "c.json").read_text())
+    assert (cluster["device"], cluster["backend"], cluster["backend_version"]) == ("Test double", "nccl", "2.27.5")
+    assert "transport" not in cluster, "one node uses no network"
+    assert result["warnings"] == []
+
+
+@pytest.mark.parametrize(("network", "warnings"), [("IB", []), ("Socket", ["sockets"])])
+def test_the_network_between_nodes_is_recorded(runs, double, two_hosts, network, warnings):
+    command = [*NCCL, "--master-addr", two_hosts[0].address, "--json", "-o", "c.json"]
+    first, _ = [
+        runs.start(*host.command(command), RANK=rank, WORLD_SIZE=2, DOUBLE_GPUS=1, DOUBLE_NETWORK=network, **double)
+        for rank, host in enumerate(two_hosts)
+    ]
+    assert [warning["code"] for warning in first.result()["warnings"]] == warnings
+    assert json.loads((runs.folder / "c.json").read_text())["transport"] == network
+
+
+def test_a_debug_log_that_was_asked_for_goes_to_standard_error(runs, double):
+    run = runs.start(*NCCL, "--json", NCCL_DEBUG="INFO", **double)
+    assert shapes(run.result()) == [(2, 1)]
+    assert run.err.count("NCCL INFO Using network IB") == 2
+
+
+def test_sizes_stop_where_memory_is_short(runs, double):
+    result = runs.start(DDPSIM, "calibrate", "--json", DOUBLE_FREE_BYTES=3 << 20, **double).result()
+    assert result["curves"][0]["points"][-1]["bytes"] == 1 << 20
+    assert [warning["code"] for warning in result["warnings"]] == ["sizes-skipped"]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "flags", "cause"),
+    [
+        (0, [], f"no GPU is usable: no CUDA-capable device is detected (the driver is for CUDA 12.4); {CHOICES}"),
+        (
+            1,
+            [],
+            "this machine shows 1 GPU, and one rank cannot calibrate a link; "
+            "ask for more GPUs, or start ranks on several nodes with torchrun, srun or mpirun",
+        ),
+        (2, ["--ranks", 3], "--ranks is 3, but this machine shows 2 GPUs; NCCL needs one for each rank"),
+    ],
+)
+def test_too_few_gpus(runs, double, earlier, gpus, flags, cause):
+    assert runs.start(*NCCL, *flags, "-o", earlier, DOUBLE_GPUS=gpus, **double).failure() == cause
+
+
+def test_a_launcher_starts_more_ranks_than_gpus(runs, double, earlier):
+    port = free_port()
+    for rank in [runs.start_rank(rank, 3, port, *NCCL, "-o", earlier, **double) for rank in range(3)]:
+        assert "ranks 0 and 2 both have GPU 0000:07:00.0 of " in rank.failure()
+    assert "ncclGetUniqueId" not in calls(runs, 0)
+
+
+HUNG = "did not finish within 2 s; check the network between the ranks, or raise --timeout"
+FAULTS = {
+    "no-memory": "rank 1: cudaMalloc of 4.00 KiB failed (out of memory); check the GPU with nvidia-smi",
+    "duplicate": "rank 1: ncclCommInitRankConfig failed with invalid usage: "
+    "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 7000; NCCL_DEBUG=INFO shows more",
+    "device-error": "rank 1: cudaStreamQuery failed (unspecified launch failure); check the GPU with nvidia-smi",
+    "async-error": "rank 1: ncclAllReduce failed with remote process exited or there was a network error: "
+    "NET/IB : Got completion from peer with status=12; NCCL_DEBUG=INFO shows more",
+    # Element 511 holds 1 + 511 % 13 = 5 on rank 0, and 6 on rank 1.
+    "wrong-sum": "rank 1: all_reduce of 2.00 KiB on 2 ranks is wrong: element 511 is 12, not 11; "
+    "a device or link corrupts data, so do not train on it",
+    "init-hang": f"connecting 2 ranks {HUNG}",
+    "hang": f"all_reduce of 2.00 KiB on 2 ranks {HUNG}",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_on_one_rank_ends_all(runs, double, earlier, fault):
+    timeout = 2 if "hang" in fault else 60
+    run = runs.start(*NCCL, "--timeout", timeout, "-o", earlier, DOUBLE_FAULT=fault, **double)
+    assert run.failure() == FAULTS[fault]
+    assert runs.alive() == []
+    for device in [0] if fault == "no-memory" else [0, 1]:
+        assert calls(runs, device)[-3:] == ["ncclCommAbort", "cudaFree", "cudaFree"]
+
+
+def test_a_rank_ends_even_if_the_abort_hangs(runs, double, earlier):
+    run = runs.start(*NCCL, "-o", earlier, DOUBLE_FAULT="hang", DOUBLE_ABORT_HANGS=1, **double)
+    wait_until(lambda: "ncclAllReduce in place 512" in calls(runs, 0), "the hang")
+    run.process.send_signal(signal.SIGINT)
+    assert run.failure() == "stopped by Ctrl-C (SIGINT); nothing was written"
+    assert calls(runs, 0)[-1] == "ncclCommAbort"
+    assert runs.alive() == []
