@@ -23,14 +23,7 @@ endif()
 # rounds alike.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 
-find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(Threads REQUIRED)
-find_library(ISAL_LIBRARY isal REQUIRED)
-find_path(ISAL_INCLUDE_DIR isa-l/igzip_lib.h REQUIRED)
-
+include(cmake/Dependencies.cmake)
 include(cmake/Folder.cmake)
 include(cmake/Embed.cmake)
 
@@ -39,6 +32,8 @@ add_subdirectory(io)
 add_subdirectory(sim)
 add_subdirectory(calibrate)
 add_subdirectory(cli)
+
+include(cmake/Install.cmake)
 
 if(DDPSIM_TESTS)
   enable_testing()

@@ -24,7 +24,16 @@ endfunction()
 if(DDPSIM_GLOO)
   find_package(Gloo QUIET CONFIG)
 endif()
-if(DDPSIM_GLOO AND TARGET gloo)
+if(TARGET gloo)
+  # Gloo's version number never changes, though its interface does; and the system's Gloo is of no use to conda's
+  # compiler.
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_LIBRARIES gloo Threads::Threads)
+  check_cxx_source_compiles("#include <gloo/rendezvous/context.h>
+    void join(gloo::rendezvous::Context& all, gloo::rendezvous::Store& store) { all.connectFullMesh(store, all.getDevice()); }
+    int main() {}" DDPSIM_GLOO_WORKS)
+endif()
+if(DDPSIM_GLOO AND DDPSIM_GLOO_WORKS)
   ddpsim_backend(gloo gloo/gloo_backend.cpp gloo/host.cpp)
   target_link_libraries(ddpsim_gloo PRIVATE gloo Threads::Threads)
   # As in PyTorch's build of Gloo: without it the sums are not vectorised.
