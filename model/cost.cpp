@@ -96,12 +96,12 @@ std::optional<int> nodes_for(const Curves& curves, const Placement& placement) {
     return measured ? measured : divide_up(placement.ranks, fullest);
 }
 
-Warning estimate_warning(const Estimate& estimate) {
+Warning estimate_warning(const Cluster& cluster, const Estimate& estimate) {
     return {"extrapolated",
-            fmt::format("all-reduce on {} was not measured, and is estimated from {}; expect {:.2f} to {:.2f} times "
-                        "these transfer times{}{}. `ddpsim calibrate` measures it",
-                        shape_in_words(estimate.curve), estimate.from, 1 / estimate.range, estimate.range,
-                        estimate.doubt.empty() ? "" : ", as ", estimate.doubt)};
+            fmt::format("{} has no times for {}, so they are estimated from {}; expect {:.2f} to {:.2f} times these "
+                        "transfers{}{}, or measure them with `ddpsim calibrate`",
+                        name_in_message(cluster), shape_in_words(estimate.curve), estimate.from, 1 / estimate.range,
+                        estimate.range, estimate.doubt.empty() ? "" : ", as ", estimate.doubt)};
 }
 
 Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& shape) {
@@ -119,7 +119,7 @@ Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& sha
     } else {
         costs.source = fmt::format("{} from {}{}", name_of(estimate.basis),
                                    cluster.assumed ? "figures assumed for " : "", estimate.from);
-        costs.warnings.push_back(estimate_warning(estimate));
+        costs.warnings.push_back(estimate_warning(cluster, estimate));
     }
     if (!is_nccl(cluster.backend)) {
         costs.source += fmt::format(" with {}, not NCCL", printable(cluster.backend));

@@ -16,11 +16,11 @@ double doublings(double from, double to) { return std::abs(std::log2(to / from))
 /// Two nodes of several GPUs are a case apart: a ring sends nearly twice the message between them, and a tree once.
 bool is_node_pair(const Shape& shape) { return nodes_of(shape) == 2 && shape.ranks > 2; }
 
-/// How many times the message crosses the slowest link. A log does not say which way a pair of nodes went, so it
-/// gets the geometric mean of the two.
-double traffic(const Shape& shape, Algorithm algorithm) {
+/// How many times the message crosses the slowest link. A log does not say which way a pair of nodes went, so where
+/// it may have been a tree, it gets the geometric mean of the two.
+double traffic(const Shape& shape, bool network_tree) {
     const double ring = traffic_factor(Collective::all_reduce, shape.ranks);
-    return algorithm == Algorithm::ring_or_tree && is_node_pair(shape) ? std::sqrt(ring) : ring;
+    return network_tree && is_node_pair(shape) ? std::sqrt(ring) : ring;
 }
 
 /// By how much fewer GPUs a node slow the network down. Each GPU uses only its nearest adapter, so a rate above what
@@ -52,7 +52,9 @@ Curve rescaled(const Curve& measured, const Shape& to, Algorithm algorithm) {
     const double deeper = algorithm == Algorithm::ring
                               ? (to.ranks - 1.0) / (from.ranks - 1.0)
                               : ratio(model_latency(to.ranks, nodes_of(to)), model_latency(from.ranks, nodes_of(from)));
-    const double busier = traffic(to, algorithm) / traffic(from, algorithm) * lost_adapters(from, to, ns_per_byte);
+    const bool network_tree = algorithm == Algorithm::ring_or_tree && !on_one_node(to);
+    const double busier =
+        traffic(to, network_tree) / traffic(from, network_tree) * lost_adapters(from, to, ns_per_byte);
     for (Point& point : curve.points) {
         const double transfer = std::min(ns_per_byte * point.size.real(), to_ns(point.time));
         const double latency = std::min(to_ns(time(0_B)), to_ns(point.time) - transfer);
@@ -116,6 +118,20 @@ Neighbours neighbours_of(std::span<const Curve* const> curves, const Shape& targ
     return found;
 }
 
+/// Several nodes are no faster than one of them alone.
+void keep_above_one_node(Curve& estimate, std::span<const Curve* const> curves) {
+    const Shape target = shape_of(estimate);
+    for (const Curve* curve : curves) {
+        if (curve->nodes == 1 && !on_one_node(target) && curve->ranks == std::ceil(per_node(target))) {
+            const TimeBySize inside(without_bumps(*curve));
+            for (Point& point : estimate.points) {
+                point.time =
+                    point.size < curve->points.front().size ? point.time : std::max(point.time, inside(point.size));
+            }
+        }
+    }
+}
+
 /// Sets the range: it widens with each doubling from `nearest`, and where the links may differ from the target's.
 void judge(Estimate& estimate, const Shape& nearest, const Shape& target) {
     const double each_doubling = estimate.basis == Basis::interpolated ? 1.1 : 1.15;
@@ -125,7 +141,7 @@ void judge(Estimate& estimate, const Shape& nearest, const Shape& target) {
         estimate.doubt = "links inside a node are usually much faster than the network that was measured";
     } else if (unlikeness(nearest, target) > 0) {
         estimate.range *= std::sqrt(std::exp2(unlikeness(nearest, target)));
-        estimate.doubt = "with another number of GPUs a node, the number of network adapters in use is a guess";
+        estimate.doubt = "the network adapters in use change with the GPUs a node";
     } else if (is_node_pair(nearest) != is_node_pair(target) && estimate.basis == Basis::extrapolated) {
         estimate.range *= 1.3;
         estimate.doubt = "two nodes can be up to twice as fast as three or more";
@@ -153,6 +169,7 @@ Estimate estimate_all_reduce(std::span<const Curve* const> curves, const Shape& 
         nearest = weight > 0.5 ? above : below;
         estimate.basis = unlikeness(shape_of(*nearest), target) > 0 ? Basis::extrapolated : Basis::interpolated;
     }
+    keep_above_one_node(estimate.curve, curves);
     judge(estimate, shape_of(*nearest), target);
     return estimate;
 }

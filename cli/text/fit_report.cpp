@@ -92,11 +92,10 @@ std::string table_of(const std::vector<CurveFit>& fits, const Style& style) {
                        fit.curve_error ? format_percent(*fit.curve_error) : "-"});
     }
     return table.render(style) +
-           style.paint(
-               Ink::faint,
-               wrap("Hop and link: the ring that behaves alike. Half at: the size that gets half the bandwidth. "
-                    "Error: the median miss at a size left out; costs are read off the points.",
-                    style.width));
+           footnote(
+               "Hop and link: the ring that behaves alike. Half at: the size that gets half the bandwidth. "
+               "Error: the median miss at a size left out; costs are read off the points.",
+               style);
 }
 
 std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
@@ -115,8 +114,7 @@ std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
     if (count == 0) {
         return "";
     }
-    return "\n" +
-           wrap(fmt::format("{}, kept as measured (a stall goes away in a second run, a poor protocol stays):",
+    return wrap(fmt::format("{}, kept as measured (a stall goes away in a second run, a poor protocol stays):",
                             count_of(count, "suspect point")),
                 style.width) +
            lines + (count > most ? fmt::format("  and {} more, which --json lists\n", count - most) : "");
@@ -126,8 +124,8 @@ std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
 
 std::string fit_report(const Cluster& cluster, const Style& style) {
     const std::vector<CurveFit> fits = fit_curves(cluster);
-    return fmt::format("{}{}\n{}\n{}{}", headline(cluster, style), provenance(cluster, style),
-                       picture(main_curve(cluster), style), table_of(fits, style), suspects_of(fits, style));
+    return sections({headline(cluster, style) + provenance(cluster, style), picture(main_curve(cluster), style),
+                     table_of(fits, style), suspects_of(fits, style)});
 }
 
 }  // namespace ddpsim
