@@ -76,17 +76,20 @@ std::size_t escape_length(std::string_view text) {
 }
 
 /// What stands for `character` in ASCII; itself where nothing does.
-std::string_view ascii_for(std::string_view character) {
-    constexpr std::string_view wide_digits = "０１２３４５６７８９";
+std::string ascii_for(std::string_view character) {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 4> likenesses = {
         {{"\u00A0\u2007\u2009\u202F\u3000", " "}, {"\u200B\u2060\uFEFF", ""}, {"\u2212\u2013", "-"}, {"\u2019", "'"}}};
     for (const auto& [characters, ascii] : likenesses) {
         if (contains(characters, character)) {
-            return ascii;
+            return std::string(ascii);
         }
     }
-    const std::size_t digit = wide_digits.find(character);
-    return digit == std::string_view::npos ? character : std::string_view("0123456789").substr(digit / 3, 1);
+    // The full-width forms U+FF01 to U+FF5E are in the order of ASCII's "!" to "~".
+    if (character >= "\uFF01" && character <= "\uFF5E") {
+        const auto bits = [&](std::size_t at) { return static_cast<unsigned char>(character[at]) & 0x3FU; };
+        return {static_cast<char>(((bits(1) & 1U) << 6U) + bits(2) + ' ')};
+    }
+    return std::string(character);
 }
 
 }  // namespace
@@ -97,8 +100,10 @@ std::string plain_text(std::string_view text) {
     while (!text.empty()) {
         const std::size_t escape = escape_length(text);
         const std::size_t length = std::max<std::size_t>(utf8_length(text), 1);
-        if (escape == 0) {
-            plain += length == 1 ? text.substr(0, 1) : ascii_for(text.substr(0, length));
+        if (length > 1) {
+            plain += ascii_for(text.substr(0, length));
+        } else if (escape == 0) {
+            plain += text.front();
         }
         text.remove_prefix(std::max(escape, length));
     }

@@ -11,8 +11,8 @@ namespace ddpsim {
 /// UTF-8 with "\n" line ends and no byte-order mark, from UTF-8, UTF-16 or Latin-1 with any line ends.
 [[nodiscard]] std::string decode_text(std::string_view bytes);
 
-/// Decoded text as it would look on a screen: no colour codes or invisible characters, and only ASCII spaces, minus
-/// signs, apostrophes and digits.
+/// Decoded text as it would look on a screen: no colour codes or invisible characters, and ASCII in place of
+/// other spaces, minus signs, apostrophes and full-width forms.
 [[nodiscard]] std::string plain_text(std::string_view text);
 
 /// A whole file, unpacked and decoded. Errors do not repeat `file`: the caller names the place.

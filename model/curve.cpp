@@ -43,7 +43,7 @@ std::string shape_in_words(int ranks, std::optional<int> nodes) {
 }
 
 bool is_nccl(std::string_view backend) {
-    const std::string name = lower_case(backend);
+    const std::string name = bare_name(backend);
     return name.empty() || name == "nccl" || name == "rccl";
 }
 

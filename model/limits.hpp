@@ -14,6 +14,7 @@ inline constexpr Bytes trace_event = 64_MiB;
 inline constexpr std::int64_t trace_events = 100'000'000;
 inline constexpr std::size_t table_columns = 16'384;
 inline constexpr std::size_t table_cells = 10'000'000;
+inline constexpr std::size_t benchmark_rows = 1'000'000;  ///< In one run.
 inline constexpr int nesting = 64;
 inline constexpr int tensors = 200'000;
 inline constexpr int ops = 1'000'000;

@@ -2,12 +2,25 @@
 
 #include "io/file_kind.hpp"
 #include "model/cluster_file.hpp"
+#include "model/strings.hpp"
 
 namespace ddpsim {
+namespace {
+
+/// What is inside, if all of `text` is one Markdown code block.
+std::string_view without_fence(std::string_view text) {
+    std::string_view inside = trim(text);
+    if (!take_line(inside).starts_with("```") || !inside.ends_with("```")) {
+        return text;
+    }
+    return inside.substr(0, inside.size() - 3);
+}
+
+}  // namespace
 
 Measurements read_measurements(std::string_view text, const LogHints& hints) {
-    const FileKind kind = kind_of_content(text);
-    if (kind == FileKind::cluster) {
+    text = without_fence(text);
+    if (kind_of_content(text) == FileKind::cluster) {
         return {.cluster = read_cluster(text)};
     }
     for (const auto reader : {read_nccl_json, read_rccl_json, read_nccl_text, read_osu, read_time_table}) {

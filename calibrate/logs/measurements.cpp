@@ -15,15 +15,21 @@ int Measurements::hinted_ranks(const LogHints& hints, std::string_view lack) {
 
 void Measurements::add(Curve curve, const LogHints& hints) {
     if (curve.ranks == 1) {
-        return pass_over(
-            "a run on one rank sends nothing, so it says nothing about a link; run it on two ranks or more");
+        // Processes that each ran alone also garble each other's output, so this cause goes first.
+        const std::string reason =
+            "a run on one rank sends nothing, so it says nothing about a link; run two ranks or more (across "
+            "processes, nccl-tests must be built with MPI=1)";
+        std::erase(passed_over, reason);
+        passed_over.insert(passed_over.begin(), reason);
+        return;
     }
     if (curve.collective == Collective::other) {
         has_other_runs = true;
         return;
     }
     if (curve.points.empty()) {
-        return pass_over("a run has no rows of times, so it failed or was cut short; run it again");
+        return pass_over(
+            "a run has no rows of results, so it failed or was cut short before it measured a time; run it again");
     }
     if (!curve.nodes && hints.nodes) {
         if (*hints.nodes > curve.ranks) {

@@ -183,7 +183,7 @@ void add_run(const NcclRun& run, const LogHints& hints, Measurements& into) {
         }
     }
     if (tables.empty()) {
-        return into.add({}, hints);
+        return into.add({.ranks = static_cast<int>(run.ranks.size())}, hints);
     }
     for (const auto& [signature, rows] : tables) {
         Curve curve = curve_of(run, rows, hints, into);

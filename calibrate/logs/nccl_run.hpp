@@ -28,7 +28,7 @@ struct NcclRow {
 
 struct NcclRank {
     int group = 0;
-    std::string host;  ///< Empty where the line was cut.
+    std::string host;  ///< Empty where the line was broken.
 };
 
 struct NcclRun {

@@ -1,5 +1,6 @@
 #include "calibrate/logs/nccl_table.hpp"
 
+#include "model/limits.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {
@@ -58,6 +59,9 @@ bool NcclTable::read_line(Words words) {
         const std::string_view size = words[at].substr(words[at].find_last_of(":])>") + 1);  // A prefix may touch it.
         if (!is_digits(size) || !is_digits(words[at + 1]) || type_in(words[at + 2]).empty()) {
             continue;
+        }
+        if (rows_.size() == limits::benchmark_rows) {
+            throw InputError("a run has more than the limit of {} rows", limits::benchmark_rows);
         }
         Printed& printed = rows_.emplace_back();
         printed.row = {number_in(size).value_or(0), number_in(words[at + 1]).value_or(0),

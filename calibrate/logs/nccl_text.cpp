@@ -32,7 +32,7 @@ public:
         } else if (contains(line, "nThread") && contains(line, "minBytes")) {
             // The name, where there is one, is the line before.
             end_run_if(run_.cut_short || !table_.empty());
-            run_.cut_short = true;
+            run_.cut_short = has_settings_ = true;
         } else if (NcclTable::is_header(words)) {
             end_run_if(!table_.empty());
             table_.read_header(words);
@@ -85,8 +85,9 @@ private:
         rank.group = index_in(after(rest, "Group")).value_or(0);
         const Words host = after(rest, "on");
         const Words device = after(host, "device");
-        if (!device.empty()) {
-            rank.host = joined(host.first(host.size() - device.size() - 1), "");
+        // Where a launcher's prefix or a line end has broken into the name, the other ranks tell the nodes.
+        if (host.size() > 1 && host[1] == "device") {
+            rank.host = host[0];
         }
         if (run_.device.empty() && device.size() > 2) {
             const std::string name = joined(device.subspan(2), " ");
@@ -104,18 +105,25 @@ private:
     void end_run() {
         if (!table_.empty() || run_.cut_short || (has_header_ && !run_.ranks.empty())) {
             run_.rows = table_.rows();
+            // Of several tables from one set of ranks, people keep only the first list.
+            if (run_.ranks.empty() && !has_settings_ && !hints_.ranks) {
+                run_.ranks = last_ranks_;
+            }
+            last_ranks_ = run_.ranks;
             add_run(run_, hints_, found_);
         }
         // Debug lines may come before the run that they belong to.
         run_ = {.transport = table_.empty() ? run_.transport : ""};
         table_ = {};
-        has_header_ = false;
+        has_header_ = has_settings_ = false;
     }
 
     const LogHints& hints_;
     Measurements found_{.cluster = {.backend = "nccl"}};
     NcclRun run_;
     NcclTable table_;
+    std::map<int, NcclRank> last_ranks_;
+    bool has_settings_ = false;
     bool has_header_ = false;
 };
 

@@ -1,4 +1,6 @@
 // The OSU Micro-Benchmarks: a title that names the collective, then a size and an average latency on each line.
+#include <cctype>
+
 #include "calibrate/logs/formats.hpp"
 #include "calibrate/logs/words.hpp"
 #include "model/strings.hpp"
@@ -20,7 +22,13 @@ std::optional<Point> point_in(Words words, double shares) {
     while (first > 0 && number_in(words[first - 1])) {
         --first;
     }
-    for (; first + 1 < words.size() && words.front() != "#"; ++first) {
+    // A launcher's prefix ends in a mark or a digit, and other output in a word.
+    if (words.empty() || words.front() == "#" ||
+        (first > 0 && std::isalpha(static_cast<unsigned char>(words[first - 1].back())) != 0 &&
+         !contains(words[first - 1], ":"))) {
+        return std::nullopt;
+    }
+    for (; first + 1 < words.size(); ++first) {
         if (is_digits(words[first]) && contains(words[first + 1], ".")) {
             return timed_point(*number_in(words[first]) * shares, *number_in(words[first + 1]));
         }

@@ -62,9 +62,13 @@ Curve shape_in(const CsvTable& table, const CsvRow& row, const Columns& columns,
     if (columns.nodes && !row.cells[*columns.nodes].empty()) {
         curve.nodes = count(columns.nodes, curve.ranks, 1);
     }
-    if (columns.collective && !row.cells[*columns.collective].empty()) {
+    if (columns.collective) {
         const std::string& name = row.cells[*columns.collective];
         const std::optional<Collective> named = collective_named(name);
+        if (name.empty()) {
+            throw InputError("{}: it is empty; name the collective in every row, or remove the column",
+                             table.place(row, *columns.collective));
+        }
         if (!named) {
             throw InputError("{}: unknown collective {}; {}", table.place(row, *columns.collective), quote(name),
                              suggest(name, collective_names));
@@ -86,6 +90,16 @@ std::optional<Point> point_in(const CsvTable& table, const CsvRow& row, const Co
     return point;
 }
 
+/// Names the column that is missing from what is otherwise such a table.
+void refuse_incomplete(std::string_view text, const CsvNames& time_names) {
+    if (CsvTable::find(text, {{"ranks"}, size_names()})) {
+        throw InputError("the table has no column of times; name it time_us, time_ms or time_s");
+    }
+    if (CsvTable::find(text, {{"ranks"}, time_names})) {
+        throw InputError("the table has no column of message sizes; name it bytes");
+    }
+}
+
 }  // namespace
 
 std::optional<Measurements> read_time_table(std::string_view text, const LogHints& hints) {
@@ -95,6 +109,7 @@ std::optional<Measurements> read_time_table(std::string_view text, const LogHint
     }
     const std::optional<CsvTable> table = CsvTable::find(text, {size_names(), time_names});
     if (!table) {
+        refuse_incomplete(text, time_names);
         return std::nullopt;
     }
     if (table->rows().empty()) {

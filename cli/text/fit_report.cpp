@@ -1,5 +1,7 @@
 #include "cli/text/fit_report.hpp"
 
+#include <cctype>
+
 #include "cli/text/layout.hpp"
 #include "model/curve.hpp"
 #include "model/fit.hpp"

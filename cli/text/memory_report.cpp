@@ -16,8 +16,8 @@ std::string headline(const MemoryUse& use) {
     }
     const Bytes left = *use.device_memory - use.total();
     if (use.fits() == false) {
-        return fmt::format("A replica does not fit: it needs {}, which is {} more than the device's {}.", needs,
-                           gb(0_B - left), gb(*use.device_memory));
+        return fmt::format("A replica does not fit: it needs {}, and the device has {}.", needs,
+                           gb(*use.device_memory));
     }
     return open ? fmt::format("A replica needs {}, which leaves {} of the device's {} for activations.",
                               gb(use.total()), gb(left), gb(*use.device_memory))

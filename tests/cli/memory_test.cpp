@@ -1,0 +1,63 @@
+#include "model/strings.hpp"
+#include "tests/support/cli.hpp"
+
+namespace ddpsim {
+namespace {
+
+constexpr const char* billion_parameters =
+    R"({"format": "ddpsim-job", "version": 1, "gradients": [{"name": "w", "bytes": 4000000000, "ready_ms": 1}]})";
+
+TEST_CASE("a replica that does not fit is exit status 1, with what would") {
+    const ScratchFolder folder;
+    const Outcome outcome = run_cli({"memory", folder.write("job.json", billion_parameters), "--optimizer", "adam",
+                                     "--device-memory", "18GB", "--ranks", "8"});
+    CHECK(outcome.status == 1);
+    CHECK(outcome.out == R"(A replica does not fit: it needs 20.0 GB before activations, and the device has 18.0 GB.
+More DDP ranks never help, as each holds a whole replica.
+gradient_as_bucket_view=True saves 4.00 GB.
+
+                        per rank  bytes a parameter
+parameters               4.00 GB                  4  ████████
+gradients                4.00 GB                  4  ████████
+DDP's buckets            4.00 GB                  4  ████████
+optimizer state (adam)   8.00 GB                  8  ████████████████
+total                    20.0 GB                 20
+
+on 8 ranks     shards           traffic    per rank
+ZeRO 1         optimizer state  as DDP      9.00 GB  leaves 9.00 GB
+ZeRO 2         also gradients   as DDP      5.50 GB  leaves 12.5 GB
+ZeRO 3 (FSDP)  also parameters  1.5 times   2.00 GB  leaves 16.0 GB
+
+Not counted: activations (--activations), the optimizer's temporaries (about 4.00 GB during its
+step), autocast's copies of weights, the CUDA context, NCCL's buffers and fragmentation; under ZeRO
+3, the layers in use.
+)");
+}
+
+TEST_CASE("memory says what it assumes, and what only the optimizer's step overflows") {
+    const ScratchFolder folder;
+    const JsonNode result = ask({"memory", folder.write("job.json", billion_parameters), "--device-memory", "18GB",
+                                 "--gradient-as-bucket-view"});
+    CHECK(result.at("bytes_per_rank").number() == 16e9);
+    CHECK_FALSE(result.find("fits"));
+    CHECK(warns(result, "assumed-optimizer"));
+    CHECK(warns(result, "optimizer-temporaries"));
+}
+
+TEST_CASE("a cluster gives the device, to memory and to simulate") {
+    CHECK(ask({"memory", "gpt2", "--cluster", "a100-ib"}).at("fits").boolean());
+    CHECK(warns(ask({"simulate", "gpt2-xl", "--cluster", "rtx4090-pcie"}), "does-not-fit"));
+    CHECK_FALSE(warns(ask({"simulate", "resnet18", "--cluster", "rtx4090-pcie"}), "does-not-fit"));
+}
+
+TEST_CASE("memory refuses flags that would change nothing") {
+    CHECK(run_cli({"memory", "gpt2", "--master-weights"}).err ==
+          "ddpsim: --master-weights are float32 copies of 16-bit parameters, and this job trains none; add "
+          "--gradient-dtype bf16, or leave it out\n");
+    CHECK(run_cli({"memory", "gpt2", "--cluster", "eth-25g-tcp"}).err ==
+          "ddpsim: eth-25g-tcp does not say how much memory its device has; pass --device-memory\n");
+    CHECK(run_cli({"memory", "gpt2", "--batch", "4", "--activations", "1GB"}).status == 2);
+}
+
+}  // namespace
+}  // namespace ddpsim
