@@ -13,7 +13,7 @@ std::vector<Command> all_commands() {
         sweep_command(),
         // tune_command(),
         //
-        // import_command(),
+        import_command(),
         // compare_command(),
         //
         calibrate_command(),

@@ -1,5 +1,6 @@
 #include "cli/job_input.hpp"
 
+#include "calibrate/trace/import.hpp"
 #include "cli/presets.hpp"
 #include "io/file_kind.hpp"
 #include "io/text_file.hpp"
@@ -39,7 +40,9 @@ LoadedJob load_job(std::span<const std::string> operands) {
             return {std::move(*job), {}, {first}};
         }
     }
-    throw InputError("{}: traces cannot be read yet", first);
+    Imported imported = import_traces(std::vector<std::filesystem::path>(operands.begin(), operands.end()));
+    imported.job.name = first;
+    return {std::move(imported.job), std::move(imported.warnings), std::move(imported.files)};
 }
 
 }  // namespace ddpsim

@@ -89,6 +89,12 @@ std::string_view bound_in_words(Bound bound) {
     return words.at(static_cast<std::size_t>(bound));
 }
 
+std::string_view stage_in_words(Stage stage) {
+    constexpr std::array<std::string_view, 5> words = {"waiting for input", "forward", "backward", "tail and copy back",
+                                                       "optimizer"};
+    return words.at(static_cast<std::size_t>(stage));
+}
+
 std::string headline(const Timeline& timeline) {
     if (timeline.ranks() == 1) {
         return fmt::format("Step {} on one rank: backward ends at {}, and there is nothing to reduce.",

@@ -16,6 +16,7 @@ namespace ddpsim {
 /// What was simulated, and what the result rests on.
 [[nodiscard]] std::string grounds(const Timeline& timeline, const Job& job);
 [[nodiscard]] std::string_view bound_in_words(Bound bound);
+[[nodiscard]] std::string_view stage_in_words(Stage stage);
 
 /// What a sweep varies, with one title for each of varied_values().
 [[nodiscard]] std::vector<std::string> varied_titles(const Sweep& sweep);

@@ -83,6 +83,9 @@ void find_costs(const Job& job, const Cluster* cluster, Plan& plan) {
         const Cluster own{.curves = job.recorded.curves};
         plan.costs = costs_for(&own, {}, {plan.ranks()});
         plan.costs.source = "the job's own";
+        if (job.recorded.step_times.empty()) {
+            plan.costs.all_reduce.basis = Basis::assumed;  // Written by hand.
+        }
         plan.costs_include_waiting = job.recorded.curves_include_waiting;
     } else {
         throw InputError(

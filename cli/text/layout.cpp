@@ -24,6 +24,11 @@ std::string footnote(std::string_view text, const Style& style) {
     return text.empty() ? "" : wrap(style.paint(Ink::faint, text), style.width);
 }
 
+std::vector<std::string> share_row(std::string_view name, Duration time, Duration whole, Ink ink, const Style& style) {
+    const double share = ratio(time, whole);
+    return {std::string(name), format_ms(time), format_percent(share), style.paint(ink, bar(share, 30))};
+}
+
 std::string table_with_gap(std::vector<Column> columns, std::size_t count, const Style& style,
                            const std::function<std::vector<std::string>(std::size_t)>& row) {
     constexpr std::size_t at_each_end = 8;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "cli/text/table.hpp"
+#include "model/units.hpp"
 
 namespace ddpsim {
 
@@ -16,6 +17,10 @@ namespace ddpsim {
 [[nodiscard]] std::string answer(std::string_view headline, std::span<const std::string> sentences, const Style& style);
 
 [[nodiscard]] std::string footnote(std::string_view text, const Style& style);
+
+/// A name, a time in ms, its share of `whole`, and a bar.
+[[nodiscard]] std::vector<std::string> share_row(std::string_view name, Duration time, Duration whole, Ink ink,
+                                                 const Style& style);
 
 /// A table of `count` rows. Of more than fit on a screen it shows the first and the last.
 [[nodiscard]] std::string table_with_gap(std::vector<Column> columns, std::size_t count, const Style& style,

@@ -1,0 +1,102 @@
+#include "calibrate/trace/import.hpp"
+
+#include "calibrate/trace/job_builder.hpp"
+#include "calibrate/trace/selection.hpp"
+#include "model/statistics.hpp"
+#include "model/strings.hpp"
+#include "sim/parallel.hpp"
+
+namespace ddpsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<RankDigest> digests_of(const Trace& trace, std::optional<int> rank) {
+    const std::vector<Process> processes = processes_in(trace);
+    std::vector<RankDigest> digests(processes.size());
+    parallel_for(processes.size(), [&](std::size_t i) {
+        digests[i] = digest(processes[i]);
+        digests[i].header = trace.header;
+        digests[i].rank = processes[i].rank.value_or(rank.value_or(0));
+    });
+    return digests;
+}
+
+/// Without it in the header, the groups of the collectives and the ranks at hand still tell the least that it can be.
+int world_size(std::span<const RankDigest> ranks, std::optional<int> given, Warnings& caveats) {
+    const TraceHeader& header = ranks.front().header;
+    const int least =
+        std::max(std::ranges::max_element(ranks, {}, &RankDigest::rank)->rank + 1, static_cast<int>(ranks.size()));
+    const int stated = header.world_size.value_or(header.largest_group);
+    if (given && (*given < least || (stated > 0 && *given != stated))) {
+        throw InputError("--ranks {} contradicts the traces, which are of {}{}; leave it out", *given,
+                         stated > 0 ? "" : "at least ", count_of(std::max(stated, least), "rank"));
+    }
+    if (given || stated > 0) {
+        return std::max(given.value_or(stated), least);
+    }
+    const auto buckets = ranks.front().steps.back().with(Purpose::bucket);
+    if (buckets.empty() || !buckets.front()->call.transfer) {
+        return least;
+    }
+    caveats.push_back(
+        {"ranks-unknown", fmt::format("The trace does not say how many ranks ran, so {} are assumed. Pass the true "
+                                      "count to `ddpsim import --ranks`.",
+                                      std::max(least, 2))});
+    return std::max(least, 2);
+}
+
+Imported import_digests(std::vector<RankDigest> digests, std::optional<int> ranks) {
+    Warnings caveats;
+    std::vector<Recording> recordings;
+    for (RankDigest& rank : digests) {
+        if (!rank.header.recording.empty()) {
+            recordings.push_back(at_place("ddpsim", [&] { return read_recording(rank.header.recording); }));
+            rank.rank = recordings.back().rank.value_or(rank.rank);
+            rank.header.world_size = rank.header.world_size ? rank.header.world_size : recordings.back().settings.ranks;
+        }
+    }
+    const int world = world_size(digests, ranks, caveats);
+    const TracedRun run = line_up(std::move(digests), world, caveats);
+    Job job = build_job(run, recordings, std::move(caveats));
+    Measured measured = measure(run, job.recorded.bucket_sizes);
+    job.recorded.step_times = measured.steps;
+    if (const std::optional<TrueTimes> times = true_times(recordings)) {
+        job = rescaled(std::move(job), *times);
+    }
+    return {std::move(job), std::move(measured)};
+}
+
+}  // namespace
+
+Imported import_trace(const Trace& trace, std::optional<int> ranks) {
+    return import_digests(digests_of(trace, trace.header.rank), ranks);
+}
+
+Imported import_traces(std::span<const fs::path> paths, std::optional<int> ranks) {
+    const std::vector<fs::path> files = traces_among(paths);
+    Warnings warnings;
+    std::vector<TraceFile> run = collect(files, [](const fs::path& file) { return TraceFile{file}; });
+    if (run.size() > 1) {
+        parallel_for(run.size(),
+                     [&](std::size_t i) { run[i] = at_place(files[i].string(), [&] { return look_at(files[i]); }); });
+        run = choose_run(std::move(run), warnings);
+    }
+    std::vector<std::vector<RankDigest>> by_file(run.size());
+    parallel_for(run.size(), [&](std::size_t i) {
+        by_file[i] = at_place(run[i].path.string(), [&] {
+            const Trace trace = read_trace(*open_stream(run[i].path));
+            return digests_of(trace, rank_of(trace.header, run[i].path));
+        });
+    });
+    std::vector<RankDigest> digests;
+    for (std::vector<RankDigest>& some : by_file) {
+        std::ranges::move(some, std::back_inserter(digests));
+    }
+    Imported imported = at_place(paths.front().string(), [&] { return import_digests(std::move(digests), ranks); });
+    imported.warnings = std::move(warnings);
+    imported.files = files;
+    return imported;
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,26 @@
+// From profiler traces to a job, and to a report of what they measured.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "calibrate/trace/measured.hpp"
+#include "calibrate/trace/trace.hpp"
+#include "model/job.hpp"
+
+namespace ddpsim {
+
+struct Imported {
+    Job job;  ///< Holds no names of hosts, users or files. Corrected to unprofiled times, where a recording has them.
+    Measured measured;                         ///< Under the profiler.
+    Warnings warnings;                         ///< About the files. Those about the job are its caveats.
+    std::vector<std::filesystem::path> files;  ///< Every trace that was found.
+};
+
+/// `paths` are files and folders. `ranks` is for traces that do not state their rank count. Throws InputError.
+[[nodiscard]] Imported import_traces(std::span<const std::filesystem::path> paths, std::optional<int> ranks = {});
+
+/// The same for one file's trace.
+[[nodiscard]] Imported import_trace(const Trace& trace, std::optional<int> ranks = {});
+
+}  // namespace ddpsim

@@ -1,0 +1,90 @@
+#include "calibrate/trace/samples.hpp"
+
+#include <map>
+
+#include "model/limits.hpp"
+#include "model/statistics.hpp"
+
+namespace ddpsim {
+namespace {
+
+using Kinds = std::vector<std::pair<Op::Kind, Collective>>;
+
+Kinds kinds_of(const Segment& segment) {
+    return collect(segment, [](const Piece& piece) { return std::pair(piece.op.kind, piece.op.collective); });
+}
+
+/// The versions of the segment at `position` in a step: one for each micro-batch, or the optimizer's only one.
+std::vector<const Segment*> versions(const TracedStep& step, std::size_t position) {
+    if (position == step.micro_batches.front().size()) {
+        return {&step.optimizer};
+    }
+    return collect(step.micro_batches, [&](const std::vector<Segment>& each) { return &each[position]; });
+}
+
+/// Ranks and steps differ in their syncs and own collectives: rank 0 logs, say. The commonest sequence stands for all.
+const Segment& commonest(std::span<const TracedStep* const> steps, std::size_t position) {
+    std::map<Kinds, std::pair<int, const Segment*>> seen;
+    for (const TracedStep* step : steps) {
+        for (const Segment* segment : versions(*step, position)) {
+            auto& [count, example] = seen[kinds_of(*segment)];
+            ++count;
+            example = segment;
+        }
+    }
+    return *std::ranges::max_element(seen, {}, [](const auto& each) {
+                return std::pair(each.second.first, each.first.size());
+            })->second.second;
+}
+
+/// Gives each piece's time to the next op of its kind. A piece that has none gives it to the next op that computes.
+void add_times(const Segment& segment, const TracedStep& step, std::span<const Op> ops, double slowdown,
+               std::span<OpTime> times) {
+    auto next = ops.begin();
+    const auto last = ops.end() - 1;
+    for (const Piece& piece : segment) {
+        auto match = &piece == &segment.back() ? last : std::find_if(next, last, [&](const Op& op) {
+            return op.kind == piece.op.kind && op.collective == piece.op.collective;
+        });
+        const bool matched = match != last || &piece == &segment.back();
+        match =
+            matched ? match : std::find_if(next, last, [](const Op& op) { return op.kind != Op::Kind::collective; });
+        OpTime& time = times[static_cast<std::size_t>(match - ops.begin())];
+        time += piece.work.unslowed(slowdown);
+        if (matched && piece.op.kind == Op::Kind::collective) {
+            time += {.device = step.collectives[piece.op.parameter].transfer};
+        }
+        next = matched && match != last ? match + 1 : next;
+    }
+}
+
+}  // namespace
+
+void add_samples(const TracedRun& run, std::span<const std::size_t> parameter_of, Job& job) {
+    const std::vector<const TracedStep*> steps = run.all_steps();
+    for (const RankDigest& rank : run.ranks) {
+        job.samples.insert(job.samples.end(), rank.steps.size(), {rank.rank});
+    }
+    for (std::size_t position = 0; position <= run.reference().micro_batches.front().size(); ++position) {
+        const std::size_t first = job.ops.size();
+        for (const Piece& piece : commonest(steps, position)) {
+            job.ops.push_back(piece.op);
+            job.ops.back().parameter = piece.op.kind == Op::Kind::ready ? parameter_of[piece.op.parameter] : 0;
+        }
+        for (std::size_t i = 0; i < steps.size(); ++i) {
+            job.samples[i].times.resize(job.ops.size());
+            const std::span<OpTime> times = std::span(job.samples[i].times).subspan(first);
+            const std::vector<const Segment*> segments = versions(*steps[i], position);
+            for (const Segment* segment : segments) {
+                add_times(*segment, *steps[i], std::span(job.ops).subspan(first), job.overheads.overlap_slowdown,
+                          times);
+            }
+            for (OpTime& time : times) {
+                time = {std::min(time.host / std::ssize(segments), limits::duration),
+                        std::min(time.device / std::ssize(segments), limits::duration)};
+            }
+        }
+    }
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,69 @@
+#include "calibrate/trace/import.hpp"
+
+#include "cli/command.hpp"
+#include "cli/json/import_json.hpp"
+#include "cli/setting_flags.hpp"
+#include "cli/text/import_report.hpp"
+#include "io/output_file.hpp"
+#include "model/job_file.hpp"
+#include "model/limits.hpp"
+#include "sim/rescale.hpp"
+#include "sim/simulate.hpp"
+
+namespace ddpsim {
+namespace {
+
+/// Empty where the job has no costs to be replayed with.
+std::optional<Timeline> replay(const Job& job) {
+    const bool has_costs = job.recorded.settings.ranks == 1 || !job.recorded.curves.empty();
+    return has_costs ? std::optional(simulate(job, job.recorded.settings, nullptr)) : std::nullopt;
+}
+
+ExitStatus run(const Arguments& arguments, Console& console) {
+    const std::vector<std::filesystem::path> paths(arguments.operands().begin(), arguments.operands().end());
+    if (paths.empty()) {
+        throw InputError(
+            "no trace is given; pass the files that torch.profiler or ddpsim.Recorder wrote, or their folder");
+    }
+    const std::optional<Duration> true_step = arguments.parsed("step-ms", parse_milliseconds);
+    const auto ranks = arguments.parsed(
+        "ranks", [](std::string_view text) { return static_cast<int>(parse_integer(text, 1, limits::ranks)); });
+    Imported imported = import_traces(paths, ranks);
+    const auto output =
+        arguments.parsed("output", [&](const std::string& path) { return OutputFile(path, imported.files); });
+    if (true_step) {
+        imported.job = at_place("--step-ms", [&] { return rescaled(std::move(imported.job), {{*true_step}}); });
+    }
+    const std::optional<Timeline> replayed = replay(imported.job);
+    add_warnings(imported.warnings, replayed ? replayed->warnings : imported.job.caveats);
+    if (output) {
+        output->write(write_job(imported.job));
+    }
+    if (arguments.has("json")) {
+        console.print_json(import_json(imported, replayed), imported.warnings);
+    } else {
+        console.print_text(import_report(imported, replayed, arguments.value("output"), console.style),
+                           imported.warnings);
+    }
+    return ExitStatus::done;
+}
+
+}  // namespace
+
+Command import_command() {
+    return {"import",
+            "TRACE...",
+            "report what profiler traces measured, and save them as a job",
+            "Reads torch.profiler traces of a few training steps, with DDP or on one device without it, and reports "
+            "what happened in them.\nEach TRACE is a file, plain or gzipped, or a folder. Record with "
+            "record_shapes=True, on all ranks if you can.",
+            {{"Flags",
+              {{"output", "FILE", "write the job here; it is small, and holds no host names or paths", 'o'},
+               step_ms_flag(),
+               {"ranks", "N", "how many ranks ran, for traces that do not say"},
+               json_flag()}}},
+            {"ddpsim import traces/", "ddpsim import rank0.json.gz rank1.json.gz --step-ms 103 -o job.json"},
+            run};
+}
+
+}  // namespace ddpsim
