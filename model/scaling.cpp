@@ -55,11 +55,13 @@ Curve rescaled(const Curve& measured, const Shape& to, Algorithm algorithm) {
     const bool network_tree = algorithm == Algorithm::ring_or_tree && !on_one_node(to);
     const double busier =
         traffic(to, network_tree) / traffic(from, network_tree) * lost_adapters(from, to, ns_per_byte);
+    // Inside a node NCCL's pipeline is short, and the middle part is its use of fewer channels for smaller messages.
+    const double fuller = std::sqrt(algorithm == Algorithm::ring || network_tree ? deeper * busier : busier);
     for (Point& point : curve.points) {
         const double transfer = std::min(ns_per_byte * point.size.real(), to_ns(point.time));
         const double latency = std::min(to_ns(time(0_B)), to_ns(point.time) - transfer);
         const double filling = to_ns(point.time) - transfer - latency;
-        point = {point.size, from_ns(latency * deeper + filling * std::sqrt(deeper * busier) + transfer * busier)};
+        point = {point.size, from_ns(latency * deeper + filling * fuller + transfer * busier)};
     }
     curve.ranks = to.ranks;
     curve.nodes = to.nodes;

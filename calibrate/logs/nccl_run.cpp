@@ -54,8 +54,9 @@ Collective collective_by_columns(const NcclRow& row, const Ratio& ratio, std::op
                : never_in_place(row) ? Collective::all_to_all
                                      : Collective::all_gather;
     }
-    const bool sent_once = ranks && ratio.allows(1) && !ratio.allows(traffic_factor(Collective::all_reduce, *ranks));
-    return signature.reduces && !sent_once && !never_in_place(row) ? Collective::all_reduce : Collective::other;
+    const bool unlike_all_reduce = ranks && !ratio.allows(traffic_factor(Collective::all_reduce, *ranks));
+    const bool sendrecv = ratio.allows(1) && (unlike_all_reduce || never_in_place(row));
+    return signature.reduces && !sendrecv ? Collective::all_reduce : Collective::other;
 }
 
 /// The ranks and nodes of the communicator that printed, which with NCCL_TESTS_SPLIT is only the first group.

@@ -57,7 +57,8 @@ void NcclTable::read_header(Words words) {
 bool NcclTable::read_line(Words words) {
     for (std::size_t at = 0; at + 2 < words.size() && words[at] != "#"; ++at) {
         const std::string_view size = words[at].substr(words[at].find_last_of(":])>") + 1);  // A prefix may touch it.
-        if (!is_digits(size) || !is_digits(words[at + 1]) || type_in(words[at + 2]).empty()) {
+        if (!is_digits(size) || !is_digits(words[at + 1]) || type_in(words[at + 2]).empty() ||
+            number_in(words[at + 1]) > number_in(size)) {
             continue;
         }
         if (rows_.size() == limits::benchmark_rows) {

@@ -16,6 +16,17 @@ std::string joined(Words words, std::string_view separator) {
     return join(std::vector<std::string>(words.begin(), words.end()), separator);
 }
 
+/// The table may have been saved as CSV, with semicolons where the comma is the decimal mark.
+std::string with_spaces(std::string text) {
+    if (contains(text, "size;count;type")) {
+        std::ranges::replace(text, ',', '.');
+        std::ranges::replace(text, ';', ' ');
+    } else if (contains(text, "size,count,type")) {
+        std::ranges::replace(text, ',', ' ');
+    }
+    return text;
+}
+
 class LogReader {
 public:
     explicit LogReader(const LogHints& hints) : hints_(hints) {}
@@ -130,7 +141,7 @@ private:
 }  // namespace
 
 std::optional<Measurements> read_nccl_text(std::string_view text, const LogHints& hints) {
-    const std::string cleaned = clean_log(text);
+    const std::string cleaned = with_spaces(clean_log(text));
     LogReader reader(hints);
     for (std::string_view rest = cleaned; !rest.empty();) {
         reader.read(take_line(rest));

@@ -22,7 +22,7 @@ std::string clean_log(std::string_view text) {
 }
 
 std::vector<std::string_view> words_of(std::string_view line) {
-    constexpr std::string_view gaps = " \t|`";
+    constexpr std::string_view gaps = " \t|`*";
     constexpr std::size_t most_words = 200;
     std::vector<std::string_view> words;
     std::string_view label;

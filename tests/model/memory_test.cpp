@@ -48,8 +48,8 @@ TEST_CASE("a frozen parameter is only itself, and an unused one also has its pla
     CHECK(memory_use(job, {}, {}).total() == 20'484_B);
 }
 
-TEST_CASE("ZeRO gives the figures of its paper") {
-    // Figure 1 of arXiv 1910.02054: 7.5 billion parameters on 64 devices need 31.4, 16.6 and 1.9 GB.
+TEST_CASE("ZeRO shards 12, then 14, then all 16 bytes of a mixed-precision Adam parameter") {
+    // 7.5 billion parameters on 64 devices: 4 + 12/64, 2 + 14/64 and 16/64 bytes each.
     const Job job{.parameters = {{.size = 15'000'000'000_B, .dtype = DType::float16}}, .optimizer = "adam"};
     const MemoryUse use = memory_use(job, {.ranks = 64}, {.master_weights = true});
     CHECK(use.sharded(1) == 31'406'250'000_B);

@@ -53,6 +53,7 @@ TEST_CASE("a table needs sizes, times with a unit, and ranks") {
           "all_reduce, 4 ranks: 8 in 1000; broadcast, 8 ranks on 2 nodes: 1024 in 250");
     CHECK(reading_of("ranks,size,inplace,time,busbw\n8,1024,0,31,1\n8,1024,1,30,1\n") ==
           "all_reduce, 8 ranks: 1024 in 30");
+    CHECK(reading_of("ranks\tbytes\tdtype\ttime_us\n8\t1024\tfloat\t30\n") == "all_reduce, 8 ranks: 1024 in 30");
     CHECK(reading_of("bytes,time_us\n8,1\n") ==
           "it has no column named ranks, so the rank count is unknown; pass --ranks");
     CHECK(reading_of("ranks,bytes,time\n8,8,1\n") ==

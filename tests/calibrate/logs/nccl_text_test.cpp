@@ -64,6 +64,11 @@ TEST_CASE("every layout gives the same time") {
              "268435456 67108864 float sum -1 13000 20.65 30.97 0 12500 21.47 32.21 0 RING SIMPLE 16",
              "# size count type redop root time algbw busbw #wrong i_min i_max i_p99 i_cv% time algbw busbw #wrong\n"
              "268435456 67108864 float sum -1 13000 20.65 30.97 0 12900 13100 13090 0.4 12500 21.47 32.21 0 1 2 3 4",
+             "268435456 67108864 float sum 13000 20.65 30.97 1e-05* 12500 21.47 32.21 1e-05*",
+             "268435456 67108864 float sum -1 13000 20.65 30.97 0 12500 21.47 32.21 N/A",
+             "size,count,type,redop,root,time,algbw,busbw,#wrong,time,algbw,busbw,#wrong\n"
+             "268435456,67108864,float,sum,-1,13000,20.65,30.97,0,12500,21.47,32.21,0",
+             "size;count;type;redop;root;time;algbw;busbw;#wrong\n268435456;67108864;float;sum;-1;12500;21,47;32,21;0",
              "# bytes N type op time algbw busbw res time algbw busbw res\n"
              "268435456 67108864 float sum 13.000 20.65 30.97 0e+00 12.500 21.47 32.21 0e+00",
          }) {
