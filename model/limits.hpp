@@ -22,6 +22,7 @@ inline constexpr int tensors = 200'000;
 inline constexpr int ops = 1'000'000;
 inline constexpr Bytes tensor{1LL << 44};  ///< Also any message, and all of a job's tensors together.
 inline constexpr int ranks = 1 << 20;
+inline constexpr int local_ranks = 256;  ///< Processes that `calibrate` starts itself.
 inline constexpr int steps = 10'000;
 inline constexpr int micro_batches = 4096;
 inline constexpr std::int64_t tokens = 1'000'000'000'000;  ///< In one rank's micro-batch.

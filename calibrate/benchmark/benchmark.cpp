@@ -6,13 +6,11 @@
 #include "calibrate/backends/loader.hpp"
 #include "calibrate/benchmark/leader.hpp"
 #include "calibrate/benchmark/local_ranks.hpp"
+#include "model/limits.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {
 namespace {
-
-/// More processes than this on one machine are a slip of the finger.
-constexpr int most_local_ranks = 256;
 
 std::string today() {
     const std::time_t now = std::time(nullptr);
@@ -93,11 +91,11 @@ std::optional<Calibration> run_benchmark(const Launch& launch, const BenchmarkOp
 Calibration run_local_benchmark(const LaunchFlags& flags, const BenchmarkOptions& options,
                                 const BenchmarkHooks& hooks) {
     require_peers(flags.ranks.value_or(2));
-    if (flags.ranks > most_local_ranks) {
+    if (flags.ranks > limits::local_ranks) {
         throw InputError(
             "--ranks starts that many processes on this machine, at most {}; for a cluster, run under "
             "torchrun, srun or mpirun",
-            most_local_ranks);
+            limits::local_ranks);
     }
     hooks.prepare();
     std::unique_ptr<Backend> loaded = load_backend(options.backend);

@@ -110,7 +110,7 @@ Replies Hub::answer_requests(const std::string& key) {
     bool removed = false;
     const auto [first, last] = requests_.equal_range(key);
     for (auto request = first; request != last; ++request) {
-        replies.push_back({request->second.from, {"value", value->second}});
+        replies.push_back({request->second.from, {"value", key, value->second}});
         removed = removed || request->second.removes;
     }
     requests_.erase(first, last);

@@ -4,7 +4,7 @@
 //   a rank sends                     the hub answers
 //   hello PROTOCOL JOB RANKS RANK    welcome; or failed CAUSE, if it is not of this run
 //   put KEY VALUE
-//   get KEY, take KEY                value VALUE, once there is one; take also removes it
+//   get KEY, take KEY                value KEY VALUE, once there is one; take also removes it
 //   beat
 //   stalled CAUSE, fail CAUSE        failed CAUSE, to all; the first cause stands
 //   bye                              done, to all, once all have said it

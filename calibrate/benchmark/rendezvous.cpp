@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "model/diagnostics.hpp"
+#include "model/statistics.hpp"
 
 namespace ddpsim {
 namespace {
@@ -85,7 +86,7 @@ void Rendezvous::hear(const Message& message) {
         watchdog_.alarm(text_at(message, 1));
         nobody_to_tell_ = !hub_ || hub_->all_know_of_failure();
     } else if (kind == "value") {
-        value_ = text_at(message, 1);
+        values_[text_at(message, 1)] = text_at(message, 2);
     }
     welcomed_ = welcomed_ || kind == "welcome";
     done_ = done_ || kind == "done";
@@ -153,11 +154,14 @@ void Rendezvous::wait_until(std::unique_lock<std::mutex>& lock, const std::funct
 
 void Rendezvous::put(const std::string& key, const std::string& value) { send({"put", key, value}); }
 
-std::string Rendezvous::request(const std::string& kind, const std::string& key) {
-    send({kind, key});
+std::vector<std::string> Rendezvous::request(const std::string& kind, const std::vector<std::string>& keys) {
+    for (const std::string& key : keys) {
+        send({kind, key});
+    }
     std::unique_lock lock(mutex_);
-    wait_until(lock, [&] { return value_.has_value(); });
-    return std::exchange(value_, std::nullopt).value();
+    wait_until(lock, [&] { return values_.size() == keys.size(); });
+    const std::map<std::string, std::string> values = std::exchange(values_, {});
+    return collect(keys, [&](const std::string& key) { return values.at(key); });
 }
 
 void Rendezvous::leave() {

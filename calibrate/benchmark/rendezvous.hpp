@@ -19,9 +19,9 @@ public:
     ~Rendezvous() override;
 
     void put(const std::string& key, const std::string& value) override;
-    std::string get(const std::string& key) override { return request("get", key); }
-    /// As get(), for a value that only this rank reads.
-    std::string take(const std::string& key) { return request("take", key); }
+    std::string get(const std::string& key) override { return request("get", {key}).front(); }
+    /// As get(), for values that only this rank reads. Asks for all at once, as there may be one from each rank.
+    std::vector<std::string> take(const std::vector<std::string>& keys) { return request("take", keys); }
     void check() const override;
 
     /// Ends the run on all ranks, unless something else already has. From any thread.
@@ -43,7 +43,7 @@ private:
     void hear(const Message& message);
     void hear_hang_up();
     void tick();
-    std::string request(const std::string& kind, const std::string& key);
+    std::vector<std::string> request(const std::string& kind, const std::vector<std::string>& keys);
     void wait_until(std::unique_lock<std::mutex>& lock, const std::function<bool()>& holds);
 
     Launch launch_;
@@ -58,7 +58,7 @@ private:
     std::vector<Message> unsent_;  ///< Until there is a connection.
     std::string refusal_ = "no answer";
     Route route_;
-    std::optional<std::string> value_;
+    std::map<std::string, std::string> values_;
     bool welcomed_ = false;
     bool done_ = false;
     bool nobody_to_tell_ = false;

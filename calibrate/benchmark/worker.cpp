@@ -44,7 +44,7 @@ void Worker::introduce(const std::string& flags) {
 
 void Worker::take_seat() {
     const int rank = rendezvous_.launch().rank;
-    seat_ = read_seat(decode(rendezvous_.take(key("seat", rank))));
+    seat_ = read_seat(decode(rendezvous_.take({key("seat", rank)}).front()));
     watchdog_.expect("opening the devices");
     rendezvous_.put(key("device", rank), encode(to_message(backend_.open(seat_, rendezvous_))));
 }
@@ -92,12 +92,12 @@ std::vector<Message> Worker::command(const Order& order) {
 }
 
 std::vector<Message> Worker::collect_from(std::string_view topic, int count) {
-    std::vector<Message> messages;
-    messages.reserve(static_cast<std::size_t>(count));
+    std::vector<std::string> keys;
+    keys.reserve(static_cast<std::size_t>(count));
     for (int number = 0; number < count; ++number) {
-        messages.push_back(decode(rendezvous_.take(key(topic, number))));
+        keys.push_back(key(topic, number));
     }
-    return messages;
+    return collect(rendezvous_.take(keys), decode);
 }
 
 }  // namespace ddpsim

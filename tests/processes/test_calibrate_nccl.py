@@ -9,7 +9,6 @@ import pytest
 
 from runs import DDPSIM, free_port, has_backend, shapes, wait_until
 
-DOUBLES = DDPSIM.parent / "doubles"
 NCCL = [DDPSIM, "calibrate", "--max-size", "4KiB"]
 CHOICES = (
     "run on a GPU node, time the CPUs with --backend gloo, measure through PyTorch with "
@@ -21,14 +20,6 @@ def real_gpus():
     if not shutil.which("nvidia-smi"):
         return 0
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout.count("GPU ")
-
-
-@pytest.fixture
-def double(tmp_path):
-    """The variables that put the stand-in in place of CUDA and NCCL."""
-    if not (DOUBLES / "libnccl.so.2").exists():
-        pytest.skip("the stand-in for NCCL is built only with DDPSIM_TESTS, and where CUDA and NCCL are found")
-    return {"DDPSIM_CUDA_PATH": DOUBLES, "DOUBLE_FOLDER": tmp_path}
 
 
 def calls(runs, device):

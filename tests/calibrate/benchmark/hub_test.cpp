@@ -25,8 +25,8 @@ Replies to_both(const Message& message) { return {{10, message}, {11, message}};
 TEST_CASE("a value goes to those who asked before it was put, and after") {
     Hub hub = hub_with(2, 2);
     CHECK(hub.receive(11, {"get", "k"}, 0s).empty());
-    CHECK(hub.receive(10, {"put", "k", "v"}, 0s) == Replies{{11, {"value", "v"}}});
-    CHECK(hub.receive(10, {"take", "k"}, 0s) == Replies{{10, {"value", "v"}}});
+    CHECK(hub.receive(10, {"put", "k", "v"}, 0s) == Replies{{11, {"value", "k", "v"}}});
+    CHECK(hub.receive(10, {"take", "k"}, 0s) == Replies{{10, {"value", "k", "v"}}});
     CHECK(hub.receive(11, {"get", "k"}, 0s).empty());
 }
 
