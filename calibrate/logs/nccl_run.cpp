@@ -16,7 +16,9 @@ struct Signature {
     bool rooted = false;
     bool in_shares = false;  ///< `count` is one rank's share of the message.
 
-    auto operator<=>(const Signature&) const = default;
+    bool operator<(const Signature& other) const {
+        return std::tie(reduces, rooted, in_shares) < std::tie(other.reduces, other.rooted, other.in_shares);
+    }
 };
 
 Signature signature_of(const NcclRow& row) {

@@ -49,17 +49,21 @@ std::string items_of(const MemoryUse& use, const Style& style) {
     const auto each = [&](Bytes size) {
         return fmt::format("{:.3g}", size.real() / static_cast<double>(std::max<std::int64_t>(use.parameter_count, 1)));
     };
+    const auto row = [&](const std::string& name, Bytes size, bool per_parameter) {
+        table.add_row({name, gb(size), per_parameter ? each(size) : "",
+                       style.paint(Ink::compute, bar(size.real() / std::max(use.total().real(), 1.0), bar_width))});
+    };
     const auto add = [&](const std::string& name, Bytes size, bool per_parameter = true) {
         if (size > 0_B) {
-            table.add_row({name, gb(size), per_parameter ? each(size) : "",
-                           style.paint(Ink::compute, bar(size.real() / use.total().real(), bar_width))});
+            row(name, size, per_parameter);
         }
     };
     add("parameters", use.parameters);
     add("buffers", use.buffers, false);
     add("gradients", use.gradients);
     add("DDP's buckets", use.buckets);
-    add(fmt::format("optimizer state ({})", use.optimizer.name), use.optimizer_state);
+    // Shown even where it is nothing, as a trace cannot always tell SGD from SGD with momentum.
+    row(fmt::format("optimizer state ({})", use.optimizer.name), use.optimizer_state, true);
     add("master weights", use.master_weights);
     add(activations_name(use.activation_source), use.activations, false);
     table.add_row({style.paint(Ink::bold, "total"), style.paint(Ink::bold, gb(use.total())),
