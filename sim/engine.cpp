@@ -77,8 +77,8 @@ StepEvents Engine::run_step(std::span<const Pace> paces, std::span<const std::si
     for (std::size_t i = 0; i < program_->instructions.size(); ++i) {
         for (std::size_t w = 0; w < watched.size(); ++w) {
             const Duration start = now(watched[w]);
-            const Duration work = work_of(i, paces[watched[w]]).device;
-            events.watched[w].push_back({start, start + work, finish(start, work)});
+            const OpTime work = work_of(i, paces[watched[w]]);
+            events.watched[w].push_back({start, start + work.device, finish(start, work.device), {}, {}, work.host});
         }
         for (std::size_t r = 0; r < ranks_.size(); ++r) {
             Rank& rank = ranks_[r];

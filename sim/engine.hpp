@@ -60,6 +60,7 @@ struct StreamEvents {
     Duration work_end{};
     Duration host_end{};
     Duration end{};
+    Duration host_work{};  ///< A length, unlike the instants above.
 };
 
 struct StepEvents {

@@ -50,13 +50,17 @@ Breakdown breakdown_of(const Lowered& lowered, const StepEvents& events) {
     return breakdown;
 }
 
-/// The network bounds a step if it is busy for longer than anything else, even where compute hides most of that.
-Bound bound_of(const Breakdown& parts, const StepEvents& events) {
+/// What is busy for longest bounds the step, even where others hide most of that time.
+Bound bound_of(const Lowered& lowered, const Breakdown& parts, const StepEvents& events) {
+    Duration host{};
+    for (std::size_t i = 0; i < lowered.labels.size(); ++i) {
+        host += lowered.labels[i].activity == Activity::input ? 0ns : events.watched.front()[i].host_work;
+    }
     Duration network{};
     for (const CollectiveEvents& collective : events.collectives) {
         network += collective.end - collective.start;
     }
-    const std::array loads = {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown], parts[Part::host],
+    const std::array loads = {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown], host,
                               parts[Part::input], parts[Part::late_rank], network};
     return static_cast<Bound>(std::ranges::max_element(loads) - loads.begin());
 }
@@ -89,7 +93,7 @@ void describe_step(const Lowered& lowered, const StepEvents& events, Timeline& t
         timeline.stages[lowered.labels[i].stage] += typical[i].end - typical[i].start;
     }
     timeline.breakdown = breakdown_of(lowered, events);
-    timeline.bound = bound_of(timeline.breakdown, events);
+    timeline.bound = bound_of(lowered, timeline.breakdown, events);
 }
 
 }  // namespace ddpsim

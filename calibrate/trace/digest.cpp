@@ -29,6 +29,9 @@ public:
         for (const Pass& pass : step_.passes) {
             traced.micro_batches.push_back(segments(pass));
         }
+        for (const GradientHook& each : last.gradients) {
+            traced.in_hooks += clock_.between(each.hook);
+        }
         traced.collectives = collect(calls_, [&](const Call& call) { return collective(call); });
         traced.gradients = collect(last.gradients, [&](const GradientHook& each) { return gradient(each); });
         traced.copies_back = collect(last.copies_back, [&](const Event* each) { return copy_back(*each); });

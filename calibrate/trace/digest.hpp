@@ -47,6 +47,7 @@ struct TracedStep {
     // Of the last micro-batch.
     std::vector<TracedTensor> gradients;
     std::vector<TracedTensor> copies_back;
+    Work in_hooks;
     Work after_backward;
 
     [[nodiscard]] std::vector<const TracedCollective*> with(Purpose purpose) const;

@@ -1,5 +1,6 @@
 #include "calibrate/trace/overlap.hpp"
 
+#include <cmath>
 #include <map>
 
 #include "model/statistics.hpp"
@@ -7,79 +8,98 @@
 namespace ddpsim {
 namespace {
 
+struct Sum {
+    Duration time{};
+    int count = 0;
+
+    void add(Duration more, int times = 1) { *this = {time + more, count + times}; }
+    [[nodiscard]] Duration mean() const { return time / count; }
+};
+
 class Tally {
 public:
     explicit Tally(const Coverage& in_flight) : in_flight_(in_flight) {}
+
+    void begin_pass() { position_ = 0; }
 
     /// One that ran partly beside a collective tells about neither case.
     void add(std::uint32_t signature, const Interval& operation) {
         const Duration overlapped = in_flight_.within(operation);
         all_overlapped_ += overlapped;
-        if (const double share = ratio(overlapped, operation.length()); share <= 0.1 || share >= 0.9) {
-            (share < 0.5 ? times_[signature].first : times_[signature].second).push_back(operation.length());
+        const double share = ratio(overlapped, operation.length());
+        if (share <= 0.1) {
+            kinds_[signature].alone[position_].add(operation.length());
+        } else if (share >= 0.9) {
+            kinds_[signature].overlapped.add(operation.length());
         }
+        ++position_;
     }
 
     [[nodiscard]] OverlapEvidence evidence() const {
         OverlapEvidence evidence{.all_overlapped = all_overlapped_};
-        for (const auto& [signature, times] : times_) {
-            const auto& [alone, overlapped] = times;
-            if (!alone.empty() && !overlapped.empty()) {
-                evidence.kinds.push_back({mean(alone), mean(overlapped), static_cast<int>(alone.size()),
-                                          static_cast<int>(overlapped.size())});
+        for (const auto& [signature, kind] : kinds_) {
+            Sum alone;
+            for (const auto& [position, sum] : kind.alone) {
+                alone.add(sum.time, sum.count);
+            }
+            if (alone.count > 0 && kind.overlapped.count > 0 && is_uniform(kind, alone.mean())) {
+                evidence.kinds.push_back({alone.mean(), kind.overlapped.mean(), alone.count, kind.overlapped.count});
             }
         }
         return evidence;
     }
 
 private:
-    static Duration mean(const std::vector<Duration>& times) {
-        Duration total{};
-        for (const Duration time : times) {
-            total += time;
+    struct Kind {
+        std::map<std::size_t, Sum> alone;  ///< By position in backward.
+        Sum overlapped;
+    };
+
+    /// Name and shapes do not always fix the work. A kind whose time differs from layer to layer by more than the
+    /// effect that we look for would pass that difference off as a slow-down.
+    static bool is_uniform(const Kind& kind, Duration mean) {
+        constexpr double widest_spread = 0.2;
+        double squares = 0;
+        for (const auto& [position, sum] : kind.alone) {
+            squares += std::pow(ratio(sum.mean(), mean) - 1, 2);
         }
-        return total / std::ssize(times);
+        return squares <= std::pow(widest_spread, 2) * static_cast<double>(kind.alone.size());
     }
 
     const Coverage& in_flight_;
-    std::map<std::uint32_t, std::pair<std::vector<Duration>, std::vector<Duration>>> times_;  ///< Alone, overlapped.
+    std::map<std::uint32_t, Kind> kinds_;
+    std::size_t position_ = 0;
     Duration all_overlapped_{};
 };
 
-/// A node is like another if all that it calls is.
-void add_nodes(const Track& thread, const Interval& backward, Tally& tally) {
+/// An operation is like another if the autograd nodes that they belong to have called the same so far. On a CPU the
+/// operations are the nodes themselves.
+void add_pass(const Process& process, const Interval& backward, Tally& tally) {
+    tally.begin_pass();
     const Event* node = nullptr;
     std::uint32_t signature = 0;
-    const auto close = [&] {
-        if (node != nullptr && node->role == Role::node) {
+    const auto close_node = [&] {
+        if (node != nullptr && node->role == Role::node && !process.on_gpu()) {
             tally.add(signature, *node);
         }
     };
-    for (const Event& event : Stretch(thread, backward)) {
+    for (const Event& event : Stretch(*process.autograd, backward)) {
         if (is_autograd(event.role) && (node == nullptr || !node->contains(event))) {
-            close();
+            close_node();
             node = &event;
             signature = 0;
         }
-        signature = signature * 31 + event.signature;
-    }
-    close();
-}
-
-/// Without shapes or a grid, one kernel's name covers very different amounts of work; the operator that launched it
-/// tells them apart.
-void add_kernels(const Process& process, const Interval& backward, Tally& tally) {
-    std::uint32_t launcher = 0;
-    for (const Event& event : Stretch(*process.autograd, backward)) {
-        if (is_operator(event.role)) {
-            launcher = event.signature;
+        if (!is_runtime(event.role)) {
+            signature = signature * 31 + event.signature;
+            continue;
         }
-        for (const DeviceOp& each : event.role == Role::launch
-                                        ? launched_in(process.compute, {event.start, event.start + 1ns})
-                                        : std::span<const DeviceOp>()) {
-            tally.add(each.op->signature * 31 + launcher, *each.op);
+        for (const DeviceOp& launched : launched_in(process.compute, {event.start, event.start + 1ns})) {
+            if (launched.launch == &event) {
+                tally.add(signature = signature * 31 + launched.op->signature, *launched.op);
+            }
         }
     }
+    close_node();
 }
 
 }  // namespace
@@ -88,8 +108,7 @@ OverlapEvidence overlap_evidence(const Process& process, const WorkClock& clock,
     Tally tally(clock.in_flight());
     for (const HostStep& step : steps) {
         for (const Pass& pass : step.passes) {
-            process.on_gpu() ? add_kernels(process, pass.backward, tally)
-                             : add_nodes(*process.autograd, pass.backward, tally);
+            add_pass(process, pass.backward, tally);
         }
     }
     return tally.evidence();
@@ -106,13 +125,8 @@ std::optional<double> overlap_slowdown(std::span<const OverlapEvidence> ranks) {
             slowed += kind.overlapped_count * to_ns(kind.overlapped);
             unslowed += kind.overlapped_count * to_ns(kind.alone);
             pairs += std::min(kind.alone_count, kind.overlapped_count);
-            if (getenv("DBG") && kind.overlapped_count * to_ns(kind.overlapped) > 0.02 * to_ns(rank.all_overlapped))
-                fmt::print(stderr, "  {} {} n {} {}\n", to_ms(kind.alone), to_ms(kind.overlapped), kind.alone_count,
-                           kind.overlapped_count);
         }
     }
-    if (getenv("DBG"))
-        fmt::print(stderr, "slow {} cover {} pairs {}\n", slowed / unslowed, slowed / all, pairs);
     if (pairs < 20 || slowed < all / 10 || unslowed == 0) {
         return std::nullopt;
     }

@@ -58,6 +58,42 @@ void add_times(const Segment& segment, const TracedStep& step, std::span<const O
     }
 }
 
+/// Stretches a phase's ops in a sample so that they take `more` longer, or shorter.
+void stretch(const Job& job, Phase phase, Duration OpTime::*side, Duration more, Sample& sample) {
+    const auto is_stretched = [&](std::size_t i) {
+        return job.ops[i].phase == phase && job.ops[i].kind != Op::Kind::collective;
+    };
+    Duration total{};
+    for (std::size_t i = 0; i < job.ops.size(); ++i) {
+        total += is_stretched(i) ? sample.times[i].*side : 0ns;
+    }
+    for (std::size_t i = 0; i < job.ops.size(); ++i) {
+        Duration& time = sample.times[i].*side;
+        time = is_stretched(i) ? std::min(scaled(time, std::max(1 + ratio(more, total), 0.0)), limits::duration) : time;
+    }
+}
+
+/// DDP's overheads are the same for all ranks and steps, but a slow host is slow in them too. How far a step's hooks
+/// and copies were from the usual stays with its sample.
+void keep_deviations(std::span<const TracedStep* const> steps, Job& job) {
+    const auto keep = [&](Phase phase, const std::vector<OpTime>& times, std::int64_t shared_by) {
+        for (Duration OpTime::*side : {&OpTime::host, &OpTime::device}) {
+            const Duration usual = median(collect(times, side));
+            for (std::size_t i = 0; i < steps.size(); ++i) {
+                stretch(job, phase, side, (times[i].*side - usual) / shared_by, job.samples[i]);
+            }
+        }
+    };
+    const double slowdown = job.overheads.overlap_slowdown;
+    const TracedStep& any = *steps.front();
+    if (!any.with(Purpose::bucket).empty()) {
+        keep(Phase::backward, collect(steps, [&](const TracedStep* step) { return step->in_hooks.unslowed(slowdown); }),
+             any.no_sync ? std::ssize(any.micro_batches) : 1);
+        keep(Phase::optimizer,
+             collect(steps, [&](const TracedStep* step) { return step->after_backward.unslowed(slowdown); }), 1);
+    }
+}
+
 }  // namespace
 
 void add_samples(const TracedRun& run, std::span<const std::size_t> parameter_of, Job& job) {
@@ -85,6 +121,7 @@ void add_samples(const TracedRun& run, std::span<const std::size_t> parameter_of
             }
         }
     }
+    keep_deviations(steps, job);
 }
 
 }  // namespace ddpsim
