@@ -18,7 +18,8 @@ std::vector<po::option> parse(std::span<const Flag> flags, const std::vector<std
         if (flag.value_name.empty()) {
             described.add_options()(names.c_str(), "");
         } else {
-            described.add_options()(names.c_str(), po::value<std::string>());
+            auto* values = po::value<std::string>();
+            described.add_options()(names.c_str(), flag.takes_many ? values->multitoken() : values);
         }
     }
     try {
@@ -55,7 +56,9 @@ Arguments::Arguments(std::span<const FlagGroup> groups, const std::vector<std::s
         } else if (has(flag->name) && !flag->repeats) {
             throw InputError("--{} is given twice; keep one", flag->name);
         } else {
-            values_[flag->name].push_back(text);
+            std::vector<std::string>& values = values_[flag->name];
+            values.push_back(text);
+            values.insert(values.end(), option.value.begin() + (option.value.empty() ? 0 : 1), option.value.end());
         }
     }
 }

@@ -18,6 +18,7 @@ struct Flag {
     std::string help;        ///< Empty keeps it out of --help.
     char letter = 0;
     bool repeats = false;
+    bool takes_many = false;  ///< All the words up to the next flag are its values.
 };
 
 struct FlagGroup {

@@ -33,13 +33,6 @@ std::string compute_source(const Job& job, const Settings& settings) {
     return job.recorded.step_times.empty() ? "as the job states it" : "measured";
 }
 
-std::string flag_with_value(const Setting& setting, std::string_view value) {
-    if (setting.form == Setting::Form::toggle) {
-        return fmt::format("--{}", value == "on" ? std::string(setting.flag) : setting.opposite_flag());
-    }
-    return fmt::format("--{} {}", setting.flag, printable(value));
-}
-
 /// The point's values on the axes of DDP's settings, or on the others, as flags.
 std::string point_flags(const Sweep& sweep, const SweepPoint& point, bool of_ddp) {
     std::vector<std::string> flags;
@@ -136,6 +129,13 @@ std::vector<std::string> explanation(const Timeline& timeline) {
                                         percentiles_in_words(collect(timeline.steps, &StepSummary::exposed_tail))));
     }
     return sentences;
+}
+
+std::string flag_with_value(const Setting& setting, std::string_view value) {
+    if (setting.form == Setting::Form::toggle) {
+        return fmt::format("--{}", value == "on" ? std::string(setting.flag) : setting.opposite_flag());
+    }
+    return fmt::format("--{} {}", setting.flag, printable(value));
 }
 
 std::string changed_flags(const Settings& settings, const Settings& base) {

@@ -26,6 +26,8 @@ namespace ddpsim {
 /// How to read its rows.
 [[nodiscard]] std::string grounds(const Sweep& sweep, const Job& job);
 
+/// "--ranks 8", or a switch's flag for "on" or "off".
+[[nodiscard]] std::string flag_with_value(const Setting& setting, std::string_view value);
 /// The settings that differ from `base`, as flags; empty if none does.
 [[nodiscard]] std::string changed_flags(const Settings& settings, const Settings& base);
 

@@ -25,6 +25,8 @@ enum class DType : std::uint8_t {
     boolean
 };
 
+inline constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::boolean) + 1;
+
 [[nodiscard]] std::string_view name_of(DType dtype);
 [[nodiscard]] Bytes element_size(DType dtype);
 [[nodiscard]] bool is_floating(DType dtype);

@@ -19,6 +19,7 @@ inline constexpr int trace_threads = 100'000;
 inline constexpr int traced_steps = 64;  ///< A job keeps the last so many.
 inline constexpr int nesting = 64;
 inline constexpr int tensors = 200'000;
+inline constexpr int tuned_tensors = 20'000;  ///< The search takes time by their square.
 inline constexpr int ops = 1'000'000;
 inline constexpr Bytes tensor{1LL << 44};  ///< Also any message, and all of a job's tensors together.
 inline constexpr int ranks = 1 << 20;
@@ -26,6 +27,7 @@ inline constexpr int local_ranks = 256;  ///< Processes that `calibrate` starts 
 inline constexpr int steps = 10'000;
 inline constexpr int micro_batches = 4096;
 inline constexpr std::int64_t tokens = 1'000'000'000'000;  ///< In one rank's micro-batch.
+inline constexpr int measured_runs = 1000;
 inline constexpr int sweep_points = 100'000;
 inline constexpr std::int64_t sweep_rows = 10'000'000;        ///< Buckets and steps, over all points.
 inline constexpr std::int64_t step_times = 20'000'000;        ///< Instructions of one step, times the job's samples.

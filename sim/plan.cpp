@@ -156,6 +156,7 @@ Plan make_plan(const Job& job, Settings settings, const Cluster* cluster) {
 Plan with_ddp_settings(const Job& job, Plan plan, const DdpSettings& ddp) {
     plan.settings.ddp = ddp;
     plan.buckets = form_buckets(job, ddp);
+    plan.warnings = doubts(job, plan);
     return plan;
 }
 

@@ -14,7 +14,7 @@ namespace {
 std::string breakdown_table(const Timeline& timeline, const Style& style) {
     Table table({{"critical path", Align::left}, {"ms"}, {"share"}, {"", Align::left}});
     for (std::size_t part = 0; part < part_names.size(); ++part) {
-        if (const Duration time = timeline.breakdown.times.at(part); time >= 1us) {
+        if (const Duration time = timeline.breakdown.times.at(part); time > timeline.step / 2000) {
             const Ink ink = static_cast<Part>(part) == Part::compute ? Ink::compute : Ink::warning;
             table.add_row(share_row(part_names.at(part).words, time, timeline.step, ink, style));
         }

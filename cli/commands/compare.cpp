@@ -1,0 +1,58 @@
+#include "calibrate/compare.hpp"
+
+#include "cli/command.hpp"
+#include "cli/json/compare_json.hpp"
+#include "cli/measured_input.hpp"
+#include "cli/text/compare_report.hpp"
+
+namespace ddpsim {
+namespace {
+
+ExitStatus run(const Arguments& arguments, Console& console) {
+    if (!arguments.has("measured")) {
+        throw InputError(
+            "there is nothing to compare with; add --measured with traces, a CSV table, or a time such as 103ms");
+    }
+    const std::optional<double> max_error = arguments.parsed("max-error", parse_percentage);
+    Scenario scenario = load_scenario(arguments);
+    std::vector<MeasuredRun> runs = load_measured(arguments, scenario);
+    const Comparison comparison = compare(scenario.job, scenario.cluster(), std::move(runs));
+    const std::optional<Verdict> verdict = max_error ? std::optional(judge(comparison, *max_error)) : std::nullopt;
+    Warnings warnings = scenario.warnings_with(comparison.warnings);
+    add_warnings(warnings, verdict ? verdict->warnings : Warnings());
+    if (arguments.has("json")) {
+        console.print_json(compare_json(comparison, verdict), warnings);
+    } else {
+        console.print_text(compare_report(comparison, verdict, console.style), warnings);
+    }
+    return verdict && !verdict->holds ? ExitStatus::check_failed : ExitStatus::done;
+}
+
+}  // namespace
+
+Command compare_command() {
+    std::vector<FlagGroup> flags = scenario_flags(Values::one, {"Output", {json_flag()}});
+    flags.insert(flags.begin(),
+                 {"Measured runs",
+                  {{.name = "measured",
+                    .value_name = "RUN...",
+                    .help = "traces or a recording, a CSV table of step times, or a time such as 103ms",
+                    .repeats = true,
+                    .takes_many = true},
+                   {"max-error", "PERCENT", "exit with 1 if a prediction is further off, or if there is none"}}});
+    return {"compare",
+            "JOB --measured RUN...",
+            "hold predictions against real runs",
+            "Predicts each measured run from the job, and shows the error. Against traces it also shows which part of "
+            "the step the error is in.\nA CSV table has a column step_ms, and one for each setting that varies, named "
+            "like its flag. Rows with the same settings are steps of one run. Flags give the settings that a run does "
+            "not state.",
+            std::move(flags),
+            {"ddpsim compare traces/ --cluster cluster.json --measured run2/ run3/",
+             "ddpsim compare job.json --cluster cluster.json --measured runs.csv --max-error 5%",
+             "ddpsim compare job.json --cluster cluster.json --ranks 64 --measured 103ms",
+             "ddpsim compare one-node/ --measured two-nodes/"},
+            run};
+}
+
+}  // namespace ddpsim

@@ -1,0 +1,76 @@
+#include "cli/measured_input.hpp"
+
+#include "io/file_kind.hpp"
+#include "io/text_file.hpp"
+#include "model/job_file.hpp"
+#include "model/strings.hpp"
+
+namespace ddpsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+MeasuredRun run_of_figure(const std::string& figure, const Settings& settings) {
+    if (figure.find_first_of("0123456789.") != 0 || contains(figure, "/")) {
+        throw InputError("--measured: {}: no such file or folder; check the path, or give a time such as 103ms",
+                         figure);
+    }
+    const Duration step = at_place("--measured", [&] { return parse_duration(figure); });
+    if (step == 0ns) {
+        throw InputError("--measured: a step takes more than {}", figure);
+    }
+    return {.settings = settings, .steps = {step}};
+}
+
+std::vector<MeasuredRun> runs_in(const std::string& argument, Scenario& scenario) {
+    std::error_code ignored;
+    if (!fs::exists(argument, ignored)) {
+        return {run_of_figure(argument, scenario.settings)};
+    }
+    const FileKind kind = fs::is_directory(argument, ignored)
+                              ? FileKind::trace
+                              : at_place(argument, [&] { return kind_of_file(argument); });
+    if (kind == FileKind::trace) {
+        const Imported imported = import_traces(std::array{fs::path(argument)});
+        scenario.inputs.insert(scenario.inputs.end(), imported.files.begin(), imported.files.end());
+        add_warnings(scenario.warnings, imported.warnings);
+        return {run_from(imported, scenario.settings)};
+    }
+    scenario.inputs.emplace_back(argument);
+    return at_place(argument, [&]() -> std::vector<MeasuredRun> {
+        if (kind == FileKind::job) {
+            return {run_from(read_job(read_text_file(argument)), scenario.settings)};
+        }
+        if (kind != FileKind::other_text && kind != FileKind::stream) {
+            throw InputError(
+                "this is {}, not a measured run; pass traces, a CSV table of step times, or a time such as 103ms",
+                describe(kind));
+        }
+        return read_step_times(read_text_file(argument), scenario.settings, scenario.warnings);
+    });
+}
+
+}  // namespace
+
+std::vector<MeasuredRun> load_measured(const Arguments& arguments, Scenario& scenario) {
+    std::vector<MeasuredRun> runs;
+    for (const std::string& argument : arguments.values("measured")) {
+        for (MeasuredRun& run : runs_in(argument, scenario)) {
+            run.source = argument;
+            runs.push_back(std::move(run));
+        }
+    }
+    for (const Axis& flag : given_settings(arguments, Values::one)) {
+        const Setting& setting = *flag.front().setting;
+        const auto agrees = [&](const MeasuredRun& run) {
+            return setting.get(run.settings) == setting.get(scenario.settings);
+        };
+        if (std::ranges::none_of(runs, agrees)) {
+            throw InputError("--{} would be ignored: {} was run with {}; leave it out", setting.flag,
+                             runs.front().source, setting.spelling(runs.front().settings));
+        }
+    }
+    return runs;
+}
+
+}  // namespace ddpsim
