@@ -8,16 +8,19 @@ function(ddpsim_bundle built folder libraries rpath)
     set(${place} "$ENV{DESTDIR}${${place}}")
   endforeach()
 
+  # The loader is asked, because CMake's own search misses the folder that conda's compilers put in the search path,
+  # and then takes the system's library of the same name.
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ldd ${built} OUTPUT_VARIABLE listing
+                  COMMAND_ERROR_IS_FATAL ANY)
+  if(listing MATCHES "([^ \t]+) => not found")
+    message(FATAL_ERROR "${CMAKE_MATCH_1} cannot be bundled, as it is not found; add its folder to LD_LIBRARY_PATH")
+  endif()
+  string(REGEX MATCHALL "=> /[^\n]+" needed "${listing}")
+  list(TRANSFORM needed REPLACE "^=> (.*) \\(0x.*" "\\1")
+
   # The C library is always the machine's own. So is the C++ runtime, unless the compiler is not the system's.
-  string(REPLACE ":" ";" module_folders "$ENV{LD_LIBRARY_PATH}")
-  file(GET_RUNTIME_DEPENDENCIES MODULES ${built} RESOLVED_DEPENDENCIES_VAR needed DIRECTORIES ${module_folders}
-       CONFLICTING_DEPENDENCIES_PREFIX twice
-       PRE_EXCLUDE_REGEXES "^ld(64)?[-.]" "^lib(c|m|dl|rt|pthread)\\.so"
-       POST_EXCLUDE_REGEXES "^(/usr)?/lib.*/lib(stdc\\+\\+|gcc_s)\\.so")
-  foreach(name IN LISTS twice_FILENAMES)
-    list(GET twice_${name} 0 first)
-    list(APPEND needed ${first})
-  endforeach()
+  list(FILTER needed EXCLUDE REGEX "/(ld(64)?[-.][^/]*|lib(c|m|dl|rt|pthread)\\.so[^/]*)$")
+  list(FILTER needed EXCLUDE REGEX "^(/usr)?/lib.*/lib(stdc\\+\\+|gcc_s)\\.so")
 
   # A wheel cannot hold links, so each library is copied under the name that it is asked for by.
   file(MAKE_DIRECTORY ${libraries})
