@@ -109,7 +109,8 @@ class Lab:
 
     def compare(self, model: str) -> None:
         self._ask(model, "compare", "--measured", "runs.csv")
-        print(f"\n{(self.output / model / 'compare.txt').read_text()}")
+        if self.form is FULL:
+            print(f"\n{(self.output / model / 'compare.txt').read_text()}", flush=True)
 
     def _work(self, model: str, ranks: int, **task: Any) -> None:
         run_workers(self.hosts[:ranks], self.output / model / "ranks.log", model=model, scale=self.form.scale, **task)
