@@ -1,6 +1,7 @@
 #include "calibrate/measured_run.hpp"
 
 #include "io/csv.hpp"
+#include "model/job_queries.hpp"
 #include "model/limits.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
@@ -90,7 +91,7 @@ MeasuredRun run_from(const Job& job, const Settings& base) {
     run.settings.ranks = recorded.settings.ranks;
     run.settings.ddp = recorded.settings.ddp;
     run.settings.global_batch.reset();
-    if (recorded.settings.ranks == 1 || !recorded.curves.empty()) {
+    if (recorded.settings.ranks && can_replay(job)) {
         run.anatomy = anatomy_of(simulate(job, recorded.settings, nullptr));
     }
     drop_warm_up(run);

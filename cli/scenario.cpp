@@ -56,6 +56,14 @@ std::optional<int> only_rank_count(std::span<const Cluster> clusters) {
     return counts.size() == 1 ? std::optional(*counts.begin()) : std::nullopt;
 }
 
+/// Whoever gives a preset their batch and their step time means the time at that batch, not at the preset's.
+Job with_true_batch(Job job, const Settings& settings, const Arguments& arguments) {
+    if (arguments.has("tflops")) {
+        throw InputError("--tflops and --step-ms both set the speed of compute; keep one");
+    }
+    return at_batch(std::move(job), settings.batch.value_or(1));
+}
+
 }  // namespace
 
 std::optional<OutputFile> Scenario::output(const Arguments& arguments, std::string_view flag) const {
@@ -118,6 +126,9 @@ Scenario load_scenario(const Arguments& arguments, Values values) {
         }
     }
     if (true_step) {
+        if (scenario.job.estimated) {
+            scenario.job = with_true_batch(std::move(scenario.job), settings, arguments);
+        }
         scenario.job = at_place("--step-ms", [&] {
             return rescaled(std::move(scenario.job), {{*true_step}}, scenario.cluster(), settings.links);
         });

@@ -159,10 +159,12 @@ std::string grounds(const Timeline& timeline, const Job& job) {
         job.name.empty() ? "the job" : printable(job.name), count_of(timeline.ranks(), "rank"),
         flags.empty() ? "" : " with " + flags, compute_source(job, timeline.settings));
     if (timeline.ranks() > 1) {
+        const std::string_view basis = name_of(timeline.network_basis);
+        const std::string source = printable(timeline.network_source);
         text += fmt::format(
-            " Collective costs are {} ({}). Each rank sends {} of gradients a step, and start-up takes "
+            " Collective costs are {}. Each rank sends {} of gradients a step, and start-up takes "
             "{} once, to broadcast the model.",
-            name_of(timeline.network_basis), printable(timeline.network_source),
+            source.starts_with(basis) ? source : fmt::format("{}: {}", basis, source),
             format_decimal_bytes(timeline.sent_per_rank), format_duration(timeline.startup_broadcast));
     }
     return text;

@@ -16,6 +16,8 @@ bool has_unused_parameters(const Job& job) {
     return std::ranges::any_of(job.parameters, [](const Parameter& each) { return each.unused && !each.frozen; });
 }
 
+bool can_replay(const Job& job) { return job.recorded.settings.ranks.value_or(1) == 1 || !job.recorded.curves.empty(); }
+
 Bytes gradient_size(const Job& job) {
     Bytes total;
     for (const Parameter& parameter : job.parameters) {

@@ -9,6 +9,9 @@ namespace ddpsim {
 [[nodiscard]] bool has_host_time(const Job& job);
 [[nodiscard]] bool has_unused_parameters(const Job& job);
 
+/// Whether it needs no cluster at its recorded settings.
+[[nodiscard]] bool can_replay(const Job& job);
+
 /// The bytes of all trainable parameters, which is what DDP reduces.
 [[nodiscard]] Bytes gradient_size(const Job& job);
 

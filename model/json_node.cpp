@@ -30,11 +30,15 @@ std::size_t skip_string_or_comment(std::string_view text, std::size_t at) {
     return at;
 }
 
-/// Blanks trailing commas, which keeps every line and column, and checks the depth before anything is built.
+/// Each takes 16 bytes or more once it is parsed, however short it is in the file.
+constexpr std::int64_t most_values = 10'000'000;
+
+/// Blanks trailing commas, which keeps every line and column, and checks depth and size before anything is built.
 std::string without_trailing_commas(std::string_view text) {
     std::string cleaned(text);
     std::optional<std::size_t> comma;
     int depth = 0;
+    std::int64_t values = 0;
     for (std::size_t at = 0; at < text.size(); ++at) {
         const char letter = text[at];
         if (letter == '[' || letter == '{') {
@@ -47,6 +51,9 @@ std::string without_trailing_commas(std::string_view text) {
         }
         if (depth > limits::nesting) {
             throw InputError("nested deeper than the limit of {} levels", limits::nesting);
+        }
+        if ((letter == ',' || letter == '[' || letter == '{') && ++values > most_values) {
+            throw InputError("holds more values than the limit of {}", most_values);
         }
         if (letter != '/' && static_cast<unsigned char>(letter) > ' ') {
             comma = letter == ',' ? std::optional(at) : std::nullopt;
@@ -107,10 +114,32 @@ bool is_small_record(const Json& value) {
            });
 }
 
+/// Only ASCII, so that no name can drive a terminal.
+void write_text(const std::string& text, std::string& out) {
+    if (std::ranges::all_of(text,
+                            [](char each) { return each >= ' ' && each <= '~' && each != '"' && each != '\\'; })) {
+        out.append(1, '"').append(text).append(1, '"');
+    } else {
+        out += Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+    }
+}
+
+/// dump() sets up a serialiser for each call, which is most of the time where there are a million numbers.
+void write_plain(const Json& value, std::string& out) {
+    if (value.is_string()) {
+        write_text(value.get_ref<const std::string&>(), out);
+    } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
+        const std::size_t start = out.size();
+        fmt::format_to(std::back_inserter(out), "{}", value.get<double>());
+        out += out.find_first_of(".e", start) == std::string::npos ? ".0" : "";
+    } else {
+        out += value.is_number_integer() ? std::to_string(value.get<std::int64_t>()) : value.dump();
+    }
+}
+
 void write(const Json& value, std::size_t indent, std::string& out) {
-    const auto dumped = [](const Json& plain) { return plain.dump(-1, ' ', false, Json::error_handler_t::replace); };
     if (value.is_primitive() || value.empty()) {
-        out += dumped(value);
+        write_plain(value, out);
         return;
     }
     const bool one_line = is_plain_list(value) || (indent > 0 && is_small_record(value));
@@ -119,7 +148,8 @@ void write(const Json& value, std::size_t indent, std::string& out) {
     for (auto item = value.begin(); item != value.end(); ++item) {
         out.append(item == value.begin() ? "" : one_line ? ", " : ",").append(line_break);
         if (value.is_object()) {
-            out.append(dumped(item.key())).append(": ");
+            write_text(item.key(), out);
+            out += ": ";
         }
         write(*item, indent + 2, out);
     }
@@ -260,7 +290,8 @@ bool JsonNode::boolean_or(std::string_view key, bool otherwise) const {
 std::string to_text(const Json& document) {
     std::string out;
     write(document, 0, out);
-    return out + "\n";
+    out += '\n';
+    return out;
 }
 
 }  // namespace ddpsim

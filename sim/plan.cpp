@@ -130,6 +130,13 @@ Warnings doubts(const Job& job, const Plan& plan) {
     if (ddp.gradient_dtype != job.recorded.settings.ddp.gradient_dtype) {
         warnings.push_back({"compute-unchanged", "--gradient-dtype changes what is sent; compute keeps its times."});
     }
+    const Variation& variation = plan.settings.variation;
+    if (variation.seed != 0 && variation.jitter.value_or(samples_per_rank(job) > 1 ? 1 : 0) == 0) {
+        warnings.push_back({"no-effect", "--seed has no effect here, as nothing is drawn at random; add --jitter."});
+    }
+    if (!ddp.no_sync && ddp.accumulate == 1) {
+        warnings.push_back({"no-effect", "--sync has no effect with one micro-batch; add --accumulate."});
+    }
     return warnings;
 }
 

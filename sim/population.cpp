@@ -83,10 +83,9 @@ Pace Population::pace_of(const Member& member, int step) const {
     const std::uint64_t bits =
         mix(mix(seed_ + static_cast<std::uint64_t>(member.rank)) + static_cast<std::uint64_t>(step));
     // Traced ranks repeat their steps in order, which keeps what slowed them together.
-    const auto cycle = static_cast<int>(samples_per_rank_);
     const bool draws = untraced_draw_ && std::cmp_greater_equal(member.rank, traced_ranks_);
     const std::size_t sample =
-        draws ? bits % samples_per_rank_ : static_cast<std::size_t>((step % cycle + cycle) % cycle);
+        draws ? bits % samples_per_rank_ : static_cast<std::size_t>(std::max(step, 0)) % samples_per_rank_;
     const double luck = jitter_ > 0 ? std::exp(jitter_ * standard_normal(bits)) : 1;
     return {first_sample_of(member.rank) + sample, member.factor * luck, member.delay};
 }

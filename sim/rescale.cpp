@@ -70,7 +70,7 @@ public:
     Replay(const Job& job, const Cluster* fallback, const Links& links) {
         Settings settings = job.recorded.settings;
         settings.ranks = settings.ranks.value_or(1);
-        const bool has_own_costs = !job.recorded.curves.empty() || settings.ranks == 1;
+        const bool has_own_costs = can_replay(job);
         settings.links = has_own_costs ? Links() : links;
         plan_ = make_plan(job, settings, has_own_costs ? nullptr : fallback);
     }
@@ -126,6 +126,16 @@ void note_what_stays_open(Job& job, const Scale& scale, const Replay& replay) {
 }
 
 }  // namespace
+
+Job at_batch(Job job, int batch) {
+    const double factor = 1.0 * batch / job.recorded.settings.batch.value_or(batch);
+    job = scaled_by(scaled_by(std::move(job), Phase::forward, {factor, factor}), Phase::backward, {factor, factor});
+    if (job.activation_size) {
+        job.activation_size = Bytes{std::llround(std::min(job.activation_size->real() * factor, 1e18))};
+    }
+    job.recorded.settings.batch = batch;
+    return job;
+}
 
 Job rescaled(Job job, const TrueTimes& times, const Cluster* fallback, const Links& links) {
     const Replay replay(job, fallback, links);

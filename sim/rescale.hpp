@@ -18,4 +18,7 @@ struct TrueTimes {
 /// the costs for a job that has none of its own. Throws InputError if communication alone takes longer.
 [[nodiscard]] Job rescaled(Job job, const TrueTimes& times, const Cluster* fallback = nullptr, const Links& links = {});
 
+/// A job that is estimated from FLOPs, as if it had been described at another batch.
+[[nodiscard]] Job at_batch(Job job, int batch);
+
 }  // namespace ddpsim

@@ -65,6 +65,20 @@ void mark_best(std::span<SweepPoint> group, double margin) {
     }
 }
 
+/// Points differ, and so may their warnings. The first few of each code stand for the rest.
+Warnings warnings_of(std::span<const SweepPoint> points) {
+    constexpr std::ptrdiff_t most_of_a_kind = 3;
+    Warnings warnings;
+    for (const SweepPoint& point : points) {
+        for (const Warning& warning : point.timeline.warnings) {
+            if (std::ranges::count(warnings, warning.code, &Warning::code) < most_of_a_kind) {
+                add_warnings(warnings, {warning});
+            }
+        }
+    }
+    return warnings;
+}
+
 }  // namespace
 
 Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clusters, std::vector<Axis> axes) {
@@ -98,9 +112,7 @@ Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clust
         mark_best({first, last}, result.tie_margin);
         first = last;
     }
-    for (const SweepPoint& point : result.points) {
-        add_warnings(result.warnings, point.timeline.warnings);
-    }
+    result.warnings = warnings_of(result.points);
     return result;
 }
 

@@ -96,7 +96,10 @@ std::vector<Call> find_calls(const Process& process) {
     }
     join_gloo_transfers(calls, elements, process);
     for (Call& call : calls) {
-        call.blocking = call.transfer && blocks(call, *call.transfer, process);
+        const std::span<const DeviceOp> earlier = launched_in(process.compute, {0ns, call.host.start});
+        call.detached = call.transfer && !process.collective_kernels.empty() && !earlier.empty() &&
+                        call.transfer->start + 5us < earlier.back().op->end;
+        call.blocking = call.transfer && !call.detached && blocks(call, *call.transfer, process);
     }
     return calls;
 }

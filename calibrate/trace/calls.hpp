@@ -15,7 +15,10 @@ struct Call {
     std::optional<DType> dtype;
     std::optional<Interval> transfer;  ///< The kernel, or Gloo's work. None where there is one rank or no data.
     Purpose purpose = Purpose::job;    ///< Set by find_steps(). The buckets of every micro-batch are Purpose::bucket.
-    bool blocking = false;             ///< Whether compute waited for it at once. Set for the job's own.
+    bool blocking = false;             ///< Whether compute waited for it at once.
+    /// Whether it ran for a side stream, without waiting for the compute stream. It then has no place among a job's
+    /// ops, and what it cost stays in their times.
+    bool detached = false;
 };
 
 /// By start.

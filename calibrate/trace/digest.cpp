@@ -83,7 +83,7 @@ private:
             marks.emplace_back(*sync, Op{Op::Kind::sync, last.phase});
         }
         for (const Call& call : calls_in(calls_, interval)) {
-            if (call.purpose == Purpose::job && call.transfer) {
+            if (call.purpose == Purpose::job && call.transfer && !call.detached) {
                 const auto position = static_cast<std::size_t>(&call - calls_.data());
                 // Its own time takes the place of the device's, so the work before it is a piece apart.
                 marks.emplace_back(std::min(call.host.end, interval.end), Op{.phase = last.phase});
@@ -181,7 +181,7 @@ RankDigest digest(const Process& process) {
             .compiled = std::ranges::find(*process.main, Role::compiled, &Event::role) != process.main->end(),
             .steps =
                 collect(kept, [&](const HostStep& step) { return StepDigester(process, calls, clock, step).digest(); }),
-            .overlap = overlap_evidence(process, clock, kept)};
+            .overlap = overlap_evidence(process, in_flight(process, calls, true), kept)};
 }
 
 }  // namespace ddpsim

@@ -2,9 +2,11 @@
 
 #include "calibrate/trace/job_builder.hpp"
 #include "calibrate/trace/selection.hpp"
+#include "model/job_queries.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 #include "sim/parallel.hpp"
+#include "sim/simulate.hpp"
 
 namespace ddpsim {
 namespace {
@@ -46,6 +48,22 @@ int world_size(std::span<const RankDigest> ranks, std::optional<int> given, Warn
     return std::max(least, 2);
 }
 
+/// A job that cannot repeat its own run has missed something in it.
+void check_replay(Job& job, Duration traced) {
+    if (!can_replay(job)) {
+        return;
+    }
+    const Duration replayed = step_time(job, make_plan(job, job.recorded.settings, nullptr));
+    const auto [shortest, longest] = std::ranges::minmax(job.recorded.step_times);
+    if (replayed < scaled(shortest, 0.97) || replayed > scaled(longest, 1.03)) {
+        job.caveats.push_back(
+            {"replay-differs",
+             fmt::format("A replay takes {} where the traced step took {}, so the run does something that "
+                         "the model leaves out. Expect what-ifs to be at least as far off.",
+                         format_duration(replayed), format_duration(traced))});
+    }
+}
+
 Imported import_digests(std::vector<RankDigest> digests, std::optional<int> ranks) {
     Warnings caveats;
     std::vector<Recording> recordings;
@@ -61,7 +79,8 @@ Imported import_digests(std::vector<RankDigest> digests, std::optional<int> rank
     Job job = build_job(run, recordings, std::move(caveats));
     Measured measured = measure(run, job.recorded.bucket_sizes);
     job.recorded.step_times = measured.steps;
-    if (const std::optional<TrueTimes> times = true_times(recordings)) {
+    check_replay(job, measured.step);
+    if (const std::optional<TrueTimes> times = true_times(recordings); times && can_replay(job)) {
         job = rescaled(std::move(job), *times);
     }
     return {std::move(job), std::move(measured)};

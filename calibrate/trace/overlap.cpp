@@ -104,8 +104,8 @@ void add_pass(const Process& process, const Interval& backward, Tally& tally) {
 
 }  // namespace
 
-OverlapEvidence overlap_evidence(const Process& process, const WorkClock& clock, std::span<const HostStep> steps) {
-    Tally tally(clock.in_flight());
+OverlapEvidence overlap_evidence(const Process& process, const Coverage& in_flight, std::span<const HostStep> steps) {
+    Tally tally(in_flight);
     for (const HostStep& step : steps) {
         for (const Pass& pass : step.passes) {
             add_pass(process, pass.backward, tally);

@@ -18,7 +18,7 @@ struct OverlapEvidence {
     Duration all_overlapped{};    ///< Of all operations, with or without a counterpart.
 };
 
-[[nodiscard]] OverlapEvidence overlap_evidence(const Process& process, const WorkClock& clock,
+[[nodiscard]] OverlapEvidence overlap_evidence(const Process& process, const Coverage& in_flight,
                                                std::span<const HostStep> steps);
 
 /// Weighted by time, and at least 1. Empty where too little ran both ways.

@@ -24,16 +24,32 @@ bool loop_went_on(const Process& process, const Interval& between, bool nodes_ho
     });
 }
 
-/// Without a wrapper, the hook runs until the next node, or at the end of backward until its last call returns.
+/// Without a wrapper, the hook runs until the next node, or at the end of backward until the copies back.
 Duration end_of_bare_hook(const Event& accumulate, const Track& thread, Duration limit) {
     Duration end = accumulate.end;
+    bool launched = false;
     for (const Event& event : Stretch(thread, {accumulate.end, limit})) {
-        if (is_autograd(event.role) || event.role == Role::tensor_copy || event.role < Role::op) {
+        const bool copies_back = event.role == Role::copy_back || (launched && event.role == Role::tensor_copy);
+        if (is_autograd(event.role) || copies_back || event.role == Role::optimizer || event.role == Role::step) {
             break;
         }
+        launched = launched || event.role == Role::call || event.role == Role::nccl || event.role == Role::gloo;
         end = event.role == Role::gloo ? event.start + 1ns : std::max(end, event.end);
     }
     return end;
+}
+
+/// The reducer scales or copies the gradient itself. A hook that works on another tensor instead is a user's.
+GradientHook hook_of(const Event& accumulate, const Interval& span, const Track& thread) {
+    GradientHook hook{&accumulate, span};
+    for (const Event& op : Stretch(thread, span)) {
+        if (op.role == Role::scale || op.role == Role::tensor_copy) {
+            const bool of_another = op.amount > 0 && accumulate.amount > 0 && op.amount != accumulate.amount;
+            (of_another ? hook.foreign : hook.copied) = true;
+        }
+    }
+    hook.foreign = hook.foreign && !hook.copied;
+    return hook;
 }
 
 std::vector<GradientHook> hooks_in(const Track& thread, const Interval& backward, Duration limit) {
@@ -46,10 +62,7 @@ std::vector<GradientHook> hooks_in(const Track& thread, const Interval& backward
             const bool wrapped = wrapper != nullptr && event.start <= wrapper->end;
             const Interval hook{event.end,
                                 wrapped ? std::max(wrapper->end, event.end) : end_of_bare_hook(event, thread, limit)};
-            const Stretch inside(thread, hook);
-            hooks.push_back({&event, hook, std::any_of(inside.begin(), inside.end(), [](const Event& op) {
-                                 return op.role == Role::scale || op.role == Role::tensor_copy;
-                             })});
+            hooks.push_back(hook_of(event, hook, thread));
         }
     }
     return hooks;
@@ -57,9 +70,10 @@ std::vector<GradientHook> hooks_in(const Track& thread, const Interval& backward
 
 /// An all-reduce inside the AccumulateGrad itself is a user's hook; only those after it are the reducer's.
 void mark_reducer_calls(Pass& pass, std::vector<Call>& calls) {
+    const bool any_copied = std::ranges::any_of(pass.gradients, &GradientHook::copied);
     for (const GradientHook& gradient : pass.gradients) {
         for (Call& call : calls_in(calls, gradient.hook)) {
-            if (call.collective == Collective::all_reduce) {
+            if (call.collective == Collective::all_reduce && !(any_copied && gradient.foreign)) {
                 call.purpose = call.dtype == DType::int32 ? Purpose::used_parameters : Purpose::bucket;
                 pass.reduces = true;
             }

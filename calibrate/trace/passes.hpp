@@ -8,8 +8,9 @@ namespace ddpsim {
 /// A gradient that becomes ready.
 struct GradientHook {
     const Event* accumulate = nullptr;
-    Interval hook;        ///< From the end of `accumulate` to the end of DDP's hook.
-    bool copied = false;  ///< The hook put it into a bucket.
+    Interval hook;         ///< From the end of `accumulate` to the end of DDP's hook.
+    bool copied = false;   ///< The hook put it into a bucket.
+    bool foreign = false;  ///< The hook worked on some other tensor instead.
 };
 
 struct Pass {

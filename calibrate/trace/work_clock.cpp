@@ -37,15 +37,18 @@ std::vector<Interval> waits_for_gloo(const Process& process, std::span<const Cal
 
 }  // namespace
 
-WorkClock::WorkClock(const Process& process, std::span<const Call> calls, std::span<const HostStep> steps)
-    : process_(&process) {
+Coverage in_flight(const Process& process, std::span<const Call> calls, bool with_detached) {
     std::vector<Interval> flights;
     for (const Call& call : calls) {
-        if (call.transfer) {
+        if (call.transfer && (with_detached || !call.detached || call.purpose != Purpose::job)) {
             flights.push_back({process.on_gpu() ? call.transfer->start : call.host.end, call.transfer->end});
         }
     }
-    in_flight_ = Coverage(std::move(flights));
+    return Coverage(std::move(flights));
+}
+
+WorkClock::WorkClock(const Process& process, std::span<const Call> calls, std::span<const HostStep> steps)
+    : process_(&process), in_flight_(in_flight(process, calls, false)) {
     std::vector<Interval> waits = waits_for_gloo(process, calls, steps);
     if (process.on_gpu()) {
         add_up_device(calls);

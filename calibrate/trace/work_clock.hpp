@@ -24,6 +24,9 @@ struct Work {
     }
 };
 
+/// From each launch of a collective to its end.
+[[nodiscard]] Coverage in_flight(const Process& process, std::span<const Call> calls, bool with_detached);
+
 /// On a GPU, device work belongs to the instant of its launch. On a CPU the host's time is the device's.
 class WorkClock {
 public:
@@ -34,8 +37,6 @@ public:
     [[nodiscard]] Duration reached(Duration instant) const;
     /// The ends of the calls in which the host waited for the compute stream, rising.
     [[nodiscard]] const std::vector<Duration>& syncs() const { return syncs_; }
-    /// From each launch of a collective to its end.
-    [[nodiscard]] const Coverage& in_flight() const { return in_flight_; }
 
 private:
     [[nodiscard]] Work before(Duration instant) const;

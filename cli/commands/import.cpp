@@ -6,18 +6,13 @@
 #include "cli/text/import_report.hpp"
 #include "io/output_file.hpp"
 #include "model/job_file.hpp"
+#include "model/job_queries.hpp"
 #include "model/limits.hpp"
 #include "sim/rescale.hpp"
 #include "sim/simulate.hpp"
 
 namespace ddpsim {
 namespace {
-
-/// Empty where the job has no costs to be replayed with.
-std::optional<Timeline> replay(const Job& job) {
-    const bool has_costs = job.recorded.settings.ranks == 1 || !job.recorded.curves.empty();
-    return has_costs ? std::optional(simulate(job, job.recorded.settings, nullptr)) : std::nullopt;
-}
 
 ExitStatus run(const Arguments& arguments, Console& console) {
     const std::vector<std::filesystem::path> paths(arguments.operands().begin(), arguments.operands().end());
@@ -34,7 +29,8 @@ ExitStatus run(const Arguments& arguments, Console& console) {
     if (true_step) {
         imported.job = at_place("--step-ms", [&] { return rescaled(std::move(imported.job), {{*true_step}}); });
     }
-    const std::optional<Timeline> replayed = replay(imported.job);
+    const Job& job = imported.job;
+    const auto replayed = can_replay(job) ? std::optional(simulate(job, job.recorded.settings, nullptr)) : std::nullopt;
     add_warnings(imported.warnings, replayed ? replayed->warnings : imported.job.caveats);
     if (output) {
         output->write(write_job(imported.job));
