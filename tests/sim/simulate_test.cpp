@@ -1,0 +1,237 @@
+#include "sim/simulate.hpp"
+
+#include "sim/rescale.hpp"
+#include "tests/support/jobs.hpp"
+
+namespace ddpsim {
+namespace {
+
+Timeline step_of(const Job& job, const Settings& settings) { return simulate(job, settings, nullptr); }
+
+Job four_buckets() { return job_ready_at({2ms, 4ms, 6ms, 8ms}); }
+
+std::ptrdiff_t count_of(const Timeline& step, Purpose purpose) {
+    return std::ranges::count(step.other_transfers, purpose, &Transfer::purpose);
+}
+
+bool warns(const Timeline& step, std::string_view code) {
+    return std::ranges::count(step.warnings, code, &Warning::code) == 1;
+}
+
+TEST_CASE("reductions that queue leave a tail longer than one reduction") {
+    const Timeline step = step_of(four_buckets(), fixed_cost(3ms));
+    CHECK(step.step == 14ms);
+    CHECK(step.backward_end == 8ms);
+    CHECK(step.exposed_tail() == 6ms);
+    CHECK(step.free_network_step == 8ms);
+    CHECK(collect(step.buckets, &Transfer::start) == std::vector<Duration>{2ms, 5ms, 8ms, 11ms});
+    CHECK(step.breakdown[Part::queueing] == 3ms);
+    CHECK(step.breakdown[Part::transfer] == 3ms);
+    CHECK(step.bound == Bound::network);
+}
+
+TEST_CASE("the last bucket has nothing to hide behind, unless backward goes on") {
+    CHECK(step_of(four_buckets(), fixed_cost(1ms)).exposed_tail() == 1ms);
+    const Timeline hidden = step_of(job_ready_at({2ms}, {.after_last_gradient = 5ms}), fixed_cost(1ms));
+    CHECK(hidden.exposed_tail() == 0ms);
+    CHECK(hidden.step == 7ms);
+    CHECK(hidden.bound == Bound::compute);
+}
+
+TEST_CASE("a ring sends 2(n-1)/n of the gradients from each rank") {
+    const Job job = job_of({{4'000'000'000_B, 1ms}});
+    CHECK(step_of(job, slow_ring(0ns, 8)).sent_per_rank == 7'000'000'000_B);
+    CHECK(step_of(job, slow_ring(0ns, 16)).sent_per_rank == 7'500'000'000_B);
+    CHECK(step_of(job, slow_ring(0ns, 1)).sent_per_rank == 0_B);
+}
+
+TEST_CASE("a hook halves what is sent, and not the buckets") {
+    Settings settings = slow_ring();
+    settings.ddp.comm_hook = CommHook::fp16;
+    const Timeline step = step_of(job_of({{8'000'000_B, 1ms}}), settings);
+    CHECK(step.buckets[0].size == 8'000'000_B);
+    CHECK(step.exposed_tail() == 4ms);
+}
+
+TEST_CASE("early buckets are copied back while later ones are still reduced") {
+    Job job = job_ready_at({1ms, 2ms}, {.optimizer = 1ms});
+    job.overheads.copy_in.fixed.device = 100us;
+    job.overheads.copy_back.fixed.device = 2ms;
+    // Reductions run from 1.1 to 4.1 and 7.1; the first copy back fits between those.
+    CHECK(step_of(job, fixed_cost(3ms)).step == 7100us + 2ms + 1ms);
+    Settings views = fixed_cost(3ms);
+    views.ddp.gradient_as_bucket_view = true;
+    CHECK(step_of(job, views).step == 7100us + 1ms);
+}
+
+TEST_CASE("buckets launch by index, so a ready one waits for an earlier one") {
+    Job job = job_ready_at({1ms, 5ms});
+    job.parameters[0].index = 0;
+    job.parameters[1].index = 1;
+    Settings settings = fixed_cost(1ms);
+    settings.ddp.find_unused_parameters = true;
+    const Timeline step = step_of(job, settings);
+    CHECK(collect(step.buckets, &Transfer::start) == std::vector<Duration>{5ms, 6ms});
+    CHECK(step.comm_end() == 7ms);
+    CHECK(step.step == 8ms);
+    CHECK(step.other_transfers.at(0).size == 8_B);
+}
+
+TEST_CASE("under no_sync only the last micro-batch reduces, and only the first broadcasts buffers") {
+    Job job = job_ready_at({4ms}, {.forward = 1ms});
+    job.buffers = {{"mean", 1_KiB}, {"count", 8_B, DType::int64}};
+    Settings settings = fixed_cost(1ms);
+    settings.ddp.accumulate = 3;
+    const Timeline once = step_of(job, settings);
+    CHECK(once.step == 2ms + 3 * 4ms + 1ms);
+    CHECK(count_of(once, Purpose::buffers) == 2);
+
+    settings.ddp.no_sync = false;
+    const Timeline always = step_of(job, settings);
+    CHECK(always.step == 3 * (2ms + 4ms + 1ms));
+    CHECK(count_of(always, Purpose::earlier_bucket) == 2);
+    CHECK(always.sent_per_rank == once.sent_per_rank * 3);
+
+    settings.ddp.broadcast_buffers = false;
+    CHECK(step_of(job, settings).step == 3 * (4ms + 1ms));
+}
+
+TEST_CASE("all ranks wait for a straggler") {
+    Settings settings = fixed_cost(1ms, 1024);
+    settings.variation.stragglers = {{.rank = 0, .factor = 1.5}};
+    const Timeline step = step_of(four_buckets(), settings);
+    CHECK(step.step == 13ms);
+    CHECK(step.exposed_tail() == 1ms);
+    CHECK(step.breakdown[Part::late_rank] == 4ms);
+    CHECK(collect(step.lanes, &Lane::count) == std::vector{1023, 1});
+
+    settings.variation.stragglers = {{.rank = 7, .delay = 5ms}};
+    CHECK(step_of(four_buckets(), settings).step == 14ms);
+}
+
+TEST_CASE("a host that is the bound hides the tail, unless it synchronises") {
+    Job job = job_ready_at({2ms}, {.forward = 1ms, .optimizer = 1ms});
+    job.samples[0].times[2].host = 10ms;
+    job.samples[0].times[4].host = 5ms;
+    const Timeline hidden = step_of(job, fixed_cost(3ms));
+    CHECK(hidden.step == 15ms);
+    CHECK(hidden.exposed_tail() == 3ms);
+    CHECK(hidden.bound == Bound::host);
+
+    job.ops.insert(job.ops.begin() + 4, {Op::Kind::sync, Phase::optimizer});
+    job.samples[0].times.insert(job.samples[0].times.begin() + 4, OpTime());
+    CHECK(step_of(job, fixed_cost(3ms)).step == 18ms);
+}
+
+TEST_CASE("with jitter the slowest of more ranks is slower, and a seed repeats") {
+    const auto step_on = [](int ranks, std::uint64_t seed) {
+        Settings settings = fixed_cost(0ms, ranks);
+        settings.variation = {.jitter = 0.03, .seed = seed};
+        return step_of(job_ready_at({100ms}), settings).step;
+    };
+    // The median of the largest of 256 normal draws is 2.78 standard deviations.
+    CHECK(to_ms(step_on(256, 0)) == doctest::Approx(108.7).epsilon(0.006));
+    CHECK(step_on(4, 0) < step_on(32, 0));
+    CHECK(step_on(4, 1) == step_on(4, 1));
+    CHECK(step_on(4, 1) != step_on(4, 2));
+}
+
+TEST_CASE("ranks beyond the traced one draw from its steps") {
+    Job job = job_ready_at({10ms});
+    job.samples.resize(3, job.samples[0]);
+    job.samples[2].times[2].device = 20ms;
+    CHECK(step_of(job, fixed_cost(0ms, 1)).step == 10ms);
+    CHECK(step_of(job, fixed_cost(0ms, 64)).step == 20ms);
+}
+
+TEST_CASE("a global batch trades accumulation for ranks") {
+    Settings settings = fixed_cost(2ms, 4);
+    settings.batch = 8;
+    settings.global_batch = 96;
+    const Timeline step = step_of(job_ready_at({6ms}), settings);
+    CHECK(step.settings.ddp.accumulate == 3);
+    CHECK(step.samples_per_second() == doctest::Approx(96 / 0.020));
+
+    settings.ranks = 5;
+    CHECK(refusal([&] { std::ignore = step_of(four_buckets(), settings); }) ==
+          "--global-batch 96 is not 1 to 4096 times 5 ranks with --batch 8; give a multiple of 40");
+}
+
+TEST_CASE("what PyTorch rejects is refused") {
+    Job job = four_buckets();
+    Settings settings = fixed_cost(1ms);
+    const auto rejected = [&] {
+        return refusal([&] { std::ignore = step_of(job, settings); }).starts_with("PyTorch rejects this");
+    };
+    settings.ddp = {.static_graph = true, .accumulate = 2};
+    CHECK(rejected());
+    settings.ddp = {.bucket_cap_mb_list = {1, 2}, .torch_version = {2, 3}};
+    CHECK(rejected());
+    settings.ddp = {.bucket_cap_mb = 0.5};
+    CHECK_FALSE(rejected());
+    job.recorded.compiled = true;
+    CHECK(rejected());
+    job.parameters.push_back({.size = 1_MiB, .unused = true});
+    settings.ddp = {};
+    CHECK(rejected());
+    settings.ddp.static_graph = true;
+    CHECK_FALSE(rejected());
+}
+
+TEST_CASE("a job's own costs serve at its own rank count, and only its own settings are a replay") {
+    Job job = four_buckets();
+    job.recorded = {.settings = {.ranks = 4},
+                    .compiled = true,
+                    .step_times = {14ms},
+                    .curves = {{.ranks = 4, .points = {{25_MiB, 3ms}}}},
+                    .curves_include_waiting = true};
+    const Timeline replay = step_of(job, job.recorded.settings);
+    CHECK(replay.step == 14ms);
+    CHECK(replay.replay);
+    CHECK(replay.warnings.empty());
+    CHECK(step_of(job, {.ranks = 4, .ddp = {.bucket_cap_mb = 20}}).replay);
+
+    const Timeline what_if = step_of(job, {.ranks = 4, .ddp = {.bucket_cap_mb = 100}});
+    CHECK_FALSE(what_if.replay);
+    CHECK(what_if.network_basis == Basis::assumed);
+    CHECK(warns(what_if, "costs-include-waiting"));
+    CHECK(warns(what_if, "compiled"));
+    CHECK(refusal([&] {
+              std::ignore = step_of(job, {.ranks = 8});
+          }).starts_with("nothing says what an all-reduce costs on 8 ranks"));
+}
+
+TEST_CASE("a true step time rescales compute and not communication") {
+    Job job = job_ready_at({10ms}, {.forward = 4ms});
+    job.recorded = {.settings = {.ranks = 2}, .profiled = true, .curves = {{.ranks = 2, .points = {{25_MiB, 3ms}}}}};
+    const Timeline step = step_of(rescaled(job, {{8ms}}), job.recorded.settings);
+    CHECK(to_ms(step.backward_end) == doctest::Approx(5).epsilon(1e-5));
+    CHECK(step.warnings.empty());
+    CHECK(refusal([&] { std::ignore = rescaled(job, {{2ms}}); }).starts_with("a step of 2.0 ms is too short"));
+
+    const Timeline by_phase = step_of(rescaled(job, {{10ms}, 4ms, 3ms}), job.recorded.settings);
+    CHECK(to_ms(by_phase.stages[Stage::forward]) == doctest::Approx(4).epsilon(1e-5));
+    CHECK(to_ms(by_phase.stages[Stage::backward]) == doctest::Approx(3).epsilon(1e-5));
+}
+
+TEST_CASE("the profiler's overhead is taken from the host first") {
+    Job job = job_ready_at({10ms});
+    job.samples[0].times[2].host = 40ms;
+    const OpTime host_bound = rescaled(job, {{20ms}}).samples[0].times[2];
+    CHECK(to_ms(host_bound.host) == doctest::Approx(20).epsilon(1e-5));
+    CHECK(host_bound.device == 10ms);
+    CHECK(to_ms(rescaled(job, {{8ms}}).samples[0].times[2].device) == doctest::Approx(8).epsilon(1e-5));
+}
+
+TEST_CASE("a run that hid its backward leaves a range on what-ifs") {
+    Job job = job_ready_at({11ms, 30ms}, {.forward = 10ms});
+    job.recorded = {.settings = {.ranks = 2},
+                    .profiled = true,
+                    .curves = {{.ranks = 2, .points = {{25_MiB, 50ms}, {50_MiB, 100ms}}}}};
+    const Timeline what_if = step_of(rescaled(job, {{109ms}}), {.ranks = 2, .ddp = {.bucket_cap_mb = 100}});
+    CHECK(warns(what_if, "backward-uncertain"));
+    CHECK(what_if.range.value_or(Range()).high > what_if.step + 3ms);
+}
+
+}  // namespace
+}  // namespace ddpsim

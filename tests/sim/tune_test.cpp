@@ -1,0 +1,132 @@
+#include "sim/tune.hpp"
+
+#include "sim/simulate.hpp"
+#include "sim/sweep.hpp"
+#include "tests/support/jobs.hpp"
+
+namespace ddpsim {
+namespace {
+
+Tuning tuned(const Job& job, const Settings& settings) { return tune(job, make_plan(job, settings, nullptr)); }
+
+Duration step_with(const Job& job, Settings settings, const DdpSettings& ddp) {
+    settings.ddp = ddp;
+    return simulate(job, settings, nullptr).step;
+}
+
+double in_mebibytes(Bytes size) { return size.real() / (1_MiB).real(); }
+
+/// Tries the total of every run of tensors, of each dtype, as the cap.
+Duration best_cap_by_force(const Job& job, const Settings& settings) {
+    const std::vector<Gradient> order = walk_order(job, settings.ddp);
+    DdpSettings ddp = settings.ddp;
+    Duration best = Duration::max();
+    for (auto first = order.begin(); first != order.end(); ++first) {
+        Bytes cap;
+        for (auto last = first; last != order.end(); ++last) {
+            ddp.bucket_cap_mb = in_mebibytes(cap += last->dtype == first->dtype ? last->size : 0_B);
+            best = std::min(best, step_with(job, settings, ddp));
+        }
+    }
+    return best;
+}
+
+Duration best_list_by_force(const Job& job, const Settings& settings) {
+    const std::vector<Gradient> order = walk_order(job, settings.ddp);
+    Duration best = Duration::max();
+    for (unsigned cuts = 1U << (order.size() - 1); cuts < 1U << order.size(); ++cuts) {
+        DdpSettings ddp = settings.ddp;
+        Bytes held;
+        for (std::size_t i = 0; i < order.size(); ++i) {
+            held += order[i].size;
+            if ((cuts >> i & 1U) != 0) {
+                ddp.bucket_cap_mb_list.push_back(in_mebibytes(std::exchange(held, {})));
+            }
+        }
+        best = std::min(best, step_with(job, settings, ddp));
+    }
+    return best;
+}
+
+TEST_CASE("the best cap and the best list are those that brute force finds") {
+    for (unsigned seed = 0; seed < 25; ++seed) {
+        CAPTURE(seed);
+        Dice dice(seed);
+        const Job job = dice.plain_job(7);
+        Settings settings = slow_ring(dice.up_to(1ms), 4);
+        settings.ddp.find_unused_parameters = dice.flip();
+        const Tuning tuning = tuned(job, settings);
+        const Choice list = tuning.best_list.value_or(Choice());
+        CHECK(tuning.best_cap.step == best_cap_by_force(job, settings));
+        CHECK(list.step == best_list_by_force(job, settings));
+        CHECK(list.step == step_with(job, settings, list.ddp));
+        CHECK(tuning.lower_bound.step <= list.step);
+    }
+}
+
+TEST_CASE("the search stays exact with overheads, slow-down, two dtypes and an old PyTorch") {
+    for (unsigned seed = 0; seed < 25; ++seed) {
+        CAPTURE(seed);
+        Dice dice(seed);
+        Job job = dice.plain_job(9);
+        job.overheads = default_cpu_overheads();
+        job.overheads.overlap_slowdown = 1.3;
+        for (Parameter& parameter : job.parameters) {
+            parameter.dtype = dice.between(0, 2) == 0 ? DType::float16 : DType::float32;
+        }
+        Settings settings = slow_ring(dice.up_to(1ms));
+        settings.ddp.torch_version = {2, dice.flip() ? 3 : 13};
+        const Tuning tuning = tuned(job, settings);
+        CHECK(tuning.best_cap.step == best_cap_by_force(job, settings));
+        CHECK(tuning.best_list.has_value() == (settings.ddp.torch_version.minor == 13));
+        CHECK(tuning.recommended.step <= scaled(tuning.best_cap.step, 1.005));
+    }
+}
+
+TEST_CASE("the default is kept where nothing beats it") {
+    const Tuning tuning = tuned(job_ready_at({100ms, 200ms}), slow_ring());
+    CHECK_FALSE(tuning.recommended.ddp.bucket_cap_mb.has_value());
+    CHECK(tuning.ties.size() == 1);
+    CHECK(tuning.ties[0].most == 25_MiB);
+}
+
+TEST_CASE("the advice is a round cap inside the tie, and one that Trainer can take") {
+    // Three buckets of 8 MiB hide all but the last; the default's second bucket is 16 MiB.
+    const Tuning tuning = tuned(job_of({{8_MiB, 10ms}, {8_MiB, 20ms}, {8_MiB, 30ms}}), slow_ring());
+    CHECK(tuning.standard.step == 30ms + Duration((16_MiB).count));
+    CHECK(tuning.recommended.step == 30ms + Duration((8_MiB).count));
+    CHECK(tuning.recommended.ddp.bucket_cap_mb == 1);
+    CHECK(tuning.for_trainer.ddp.bucket_cap_mb == 1);
+}
+
+TEST_CASE("the lower bound names a large tensor that is ready last") {
+    const Tuning tuning = tuned(job_of({{1'000'000_B, 10ms}, {150'000'000_B, 20ms}}, {.optimizer = 5ms}), slow_ring());
+    CHECK(tuning.lower_bound.step == 20ms + 150ms + 5ms);
+    CHECK(tuning.lower_bound.cause.value_or(LowerBound::Cause()).parameter == 1);
+}
+
+TEST_CASE("levers are ranked by what they save on the same work") {
+    const Tuning tuning = tuned(job_of({{40'000'000_B, 10ms}}), slow_ring(1ms));
+    CHECK(collect(tuning.levers, &Lever::key) ==
+          std::vector<std::string>{"faster_network", "accumulation", "compression", "bucket_views"});
+    CHECK(collect(tuning.levers, &Lever::saving) == std::vector<Duration>{21ms, 21ms, 20ms, 0ms});
+    CHECK(tuning.levers[2].changes == Lever::Changes::numerics);
+}
+
+TEST_CASE("a sweep marks the best cap and its ties for each rank count, and scales against one device") {
+    const auto axis = [](std::string_view flag, const std::vector<std::string>& values) {
+        return collect(values, [&](const std::string& value) { return Assignment{&setting_named(flag), value}; });
+    };
+    const Job job = job_of({{4'000'000_B, 10ms}, {4'000'000_B, 20ms}});
+    const Sweep result =
+        sweep(job, slow_ring(), {}, {axis("bucket-cap-mb", {"100", "1", "2"}), axis("ranks", {"2", "4"})});
+    CHECK(collect(result.points, [](const SweepPoint& point) { return point.timeline.step; }) ==
+          std::vector<Duration>{28ms, 24ms, 24ms, 32ms, 26ms, 26ms});
+    CHECK(collect(result.points, &SweepPoint::best) == std::vector{false, true, false, false, true, false});
+    CHECK(collect(result.points, &SweepPoint::ties_with_best) == std::vector{false, false, true, false, false, true});
+    CHECK(result.points[3].speed_up == 2.5);
+    CHECK(result.points[3].efficiency() == 0.625);
+}
+
+}  // namespace
+}  // namespace ddpsim
