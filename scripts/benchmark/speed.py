@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Times whole ddpsim processes, each beside `gzip -dc` of one trace, and prints them in units of that time.
+
+usage: scripts/benchmark/speed.py TRACE.json.gz     (DDPSIM names the binary; by default build/ddpsim)
+docs/speed.md names the trace that the targets are set for. Exits with 1 if a target is missed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from big_trace import write_trace
+
+DDPSIM = os.environ.get("DDPSIM", str(Path(__file__).parents[2] / "build/ddpsim"))
+ROUNDS = 5
+
+
+@dataclass
+class Case:
+    name: str
+    arguments: list[str]
+    most_units: float
+    most_megabytes: float | None = None
+
+
+def run(command: list[str]) -> tuple[float, float]:
+    """Seconds, and the peak of resident megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status != 0:
+        sys.exit(f"failed: {' '.join(command)}")
+    return seconds, usage.ru_maxrss * 1024 / 1e6
+
+
+def write_job(path: Path, tensors: int) -> None:
+    """Sizes that all differ give the most layouts to search."""
+    dice = random.Random(0)
+    gradients = [{"bytes": 4 * int(2 ** dice.uniform(8, 21)), "ready_ms": 50 + i / 25} for i in range(tensors)]
+    job = {"format": "ddpsim-job", "version": 1, "forward_ms": 50, "overheads": "gpu", "gradients": gradients}
+    path.write_text(json.dumps(job))
+
+
+def cases(trace: str, folder: Path) -> list[Case]:
+    write_trace(big := folder / "big.json", 1_500_000_000)
+    write_job(job := folder / "job.json", 5000)
+    jittery = ["simulate", "gpt2", "--cluster", "a100-ib", "--jitter", "3%", "--steps", "100", "--ranks"]
+    network = ["--cluster", "a100-ib", "--ranks", "1024"]
+    sweep = ["sweep", "gpt2-xl", *network, "--bucket-cap-mb", "0.5:500:0.5"]
+    return [
+        Case("`import` of that trace", ["import", trace], 1),
+        Case("`import` of a generated 1.5 GB trace", ["import", str(big)], 12, 500),
+        Case("`simulate four-buckets`", ["simulate", "four-buckets"], 0.02),
+        Case("`simulate gpt2`, 1,024 ranks, 3% jitter, 100 steps", [*jittery, "1024"], 1),
+        Case("the same on 16,384 ranks", [*jittery, "16384"], 20, 500),
+        Case("a 1,000-point `sweep` of `gpt2-xl` on 1,024 like ranks", sweep, 0.5),
+        Case("the same with `--json`", [*sweep, "--json"], 0.5),
+        Case("`tune` of `gpt2-xl`", ["tune", "gpt2-xl", *network], 0.5),
+        Case("`tune` of a job with 5,000 tensors", ["tune", str(job), *network], 5),
+    ]
+
+
+def measure(case: Case, trace: str) -> bool:
+    """Prints the case's row, and returns whether it holds."""
+    rounds = [(run(["gzip", "-dc", trace])[0], *run([DDPSIM, *case.arguments])) for _ in range(ROUNDS)]
+    units = statistics.median(seconds / unit for unit, seconds, _ in rounds)
+    milliseconds = 1000 * statistics.median(seconds for _, seconds, _ in rounds)
+    megabytes = max(memory for _, _, memory in rounds)
+    holds = units <= case.most_units and megabytes <= (case.most_megabytes or megabytes)
+    target = f"{case.most_units}" + (f", {case.most_megabytes} MB" if case.most_megabytes else "")
+    memory = f"{megabytes:.0f}" if case.most_megabytes else ""
+    print(f"| {case.name} | {units:.2g} | {target}{'' if holds else ': missed'} | {milliseconds:.0f} | {memory} |")
+    return holds
+
+
+def main() -> int:
+    if len(sys.argv) != 2 or not Path(sys.argv[1]).is_file():
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        all_cases = cases(sys.argv[1], Path(folder))
+        print("| Work | Units | Target | ms | MB |\n|---|---|---|---|---|")
+        missed = [case for case in all_cases if not measure(case, sys.argv[1])]
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
