@@ -104,6 +104,12 @@ Job with_rest_matched(Job job, Duration step, const Replay& replay) {
         const Scale scale = scale_for(step, has_host_time(job), time_at);
         return scaled_by(std::move(job), Phase::input, scale);
     }
+    // Without DDP a trace does not show where forward starts, so its forward also holds what the loop does before it.
+    if (!job.recorded.ddp && replay.step(job) < step) {
+        const auto time_at = [&](Scale each) { return replay.step(scaled_by(job, Phase::forward, each)); };
+        const Scale scale = scale_for(step, has_host_time(job), time_at);
+        return scaled_by(std::move(job), Phase::forward, scale);
+    }
     return job;
 }
 

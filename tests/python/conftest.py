@@ -10,6 +10,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+# Set before PyTorch loads, and inherited by every rank. On a busy machine, threads that spin slow tests tenfold.
+os.environ.update(OMP_NUM_THREADS="1", GLOO_SOCKET_IFNAME="lo", HF_HUB_OFFLINE="1")
+
 
 class Binary:
     def __init__(self, path):
@@ -47,5 +50,5 @@ def two_ranks(tmp_path_factory):
 
 @pytest.fixture
 def environment():
-    """For a Python subprocess: it finds the package, and Gloo stays on the loopback interface."""
-    return {**os.environ, "PYTHONPATH": str(ROOT / "python"), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    """For a Python subprocess that imports the package."""
+    return {**os.environ, "PYTHONPATH": str(ROOT / "python")}

@@ -5,7 +5,6 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 
-import torch
 import torch.distributed as dist
 
 # A network for questions about layouts, where its speed does not matter.
@@ -14,9 +13,7 @@ RING = ("--hop-latency", "20us", "--link-bandwidth", "10Gbit/s")
 
 def join_group(rank, size, store):
     launch = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
-    os.environ.update({key: str(value) for key, value in launch.items()})
-    os.environ.update(GLOO_SOCKET_IFNAME="lo", MASTER_ADDR="127.0.0.1", OMP_NUM_THREADS="1", HF_HUB_OFFLINE="1")
-    torch.set_num_threads(1)
+    os.environ.update({key: str(value) for key, value in launch.items()}, MASTER_ADDR="127.0.0.1")
     dist.init_process_group("gloo", f"file://{store}", timedelta(seconds=120), size, rank)
 
 

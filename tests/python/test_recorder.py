@@ -1,6 +1,7 @@
 """What ddpsim.Recorder writes, and that training never notices it."""
 
 import copy
+import json
 import pickle
 
 import pytest
@@ -68,6 +69,14 @@ def test_each_rank_writes_the_settings_that_ddp_was_given(two_ranks, tmp_path, o
         recording = recording_in(tmp_path, rank)
         assert (recording["rank"], recording["ddp"]) == (rank, True)
         assert recording["settings"] == {**recording["settings"], "ranks": 2, **options, **loop}
+
+
+def test_time_outside_the_model_on_one_device_is_part_of_the_replay(binary, tmp_path):
+    record(Net(), tmp_path)
+    trace = trace_in(tmp_path)
+    trace["ddpsim"]["unprofiled"] = {"step_ms": [100], "forward_ms": [1], "backward_ms": [2], "optimizer_ms": [1]}
+    (tmp_path / "edited.json").write_text(json.dumps(trace))
+    assert binary("simulate", tmp_path / "edited.json")["step_ms"] == pytest.approx(100, rel=1e-3)
 
 
 def test_recording_does_not_change_the_weights(tmp_path):
