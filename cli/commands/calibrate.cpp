@@ -6,7 +6,9 @@
 #include "calibrate/backends/loader.hpp"
 #include "calibrate/benchmark/benchmark.hpp"
 #include "cli/command.hpp"
+#include "cli/html/fit_page.hpp"
 #include "cli/json/fit_json.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/text/fit_report.hpp"
 #include "cli/text/progress.hpp"
 #include "io/output_file.hpp"
@@ -72,11 +74,14 @@ LaunchFlags read_launch_flags(const Arguments& arguments) {
             arguments.parsed("port", up_to(UINT16_MAX))};
 }
 
-void report(Calibration result, const std::optional<OutputFile>& output, const Arguments& arguments,
-            const Console& console) {
+void report(Calibration result, const std::optional<OutputFile>& output, const std::optional<OutputFile>& page,
+            const Arguments& arguments, const Console& console) {
     add_warnings(result.warnings, cluster_warnings(result.cluster));
     if (output) {
         output->write(write_cluster(result.cluster));
+    }
+    if (page) {
+        page->write(fit_page("calibrate", result.cluster, result.warnings));
     }
     if (arguments.has("json")) {
         return console.print_json(fit_json(result.cluster), result.warnings);
@@ -88,6 +93,7 @@ void report(Calibration result, const std::optional<OutputFile>& output, const A
 }
 
 ExitStatus calibrate(const Arguments& arguments, Console& console) {
+    require_different_files(arguments, "output", "html");
     const BenchmarkOptions options = read_options(arguments);
     const LaunchFlags flags = read_launch_flags(arguments);
     const std::optional<Launch> launch = detect_launch(Environment::of_process(), flags);
@@ -95,22 +101,28 @@ ExitStatus calibrate(const Arguments& arguments, Console& console) {
         console.err = [](std::string_view) {};
     }
     std::optional<OutputFile> output;
+    std::optional<OutputFile> page;
     ProgressLine progress(console);
-    const BenchmarkHooks hooks{
-        .prepare =
-            [&] { output = arguments.parsed("output", [](const std::string& path) { return OutputFile(path, {}); }); },
-        .show_progress = [&](const Progress& now) { progress.show(now); },
-        .give_up =
-            [&](std::string_view cause) {
-                progress.clear();
-                console.print_error(cause);
-                std::_Exit(static_cast<int>(ExitStatus::machine_failed));
-            }};
+    const BenchmarkHooks hooks{.prepare =
+                                   [&] {
+                                       const auto checked = [](const std::string& path) {
+                                           return OutputFile(path, {});
+                                       };
+                                       output = arguments.parsed("output", checked);
+                                       page = arguments.parsed("html", checked);
+                                   },
+                               .show_progress = [&](const Progress& now) { progress.show(now); },
+                               .give_up =
+                                   [&](std::string_view cause) {
+                                       progress.clear();
+                                       console.print_error(cause);
+                                       std::_Exit(static_cast<int>(ExitStatus::machine_failed));
+                                   }};
     std::optional<Calibration> result =
         launch ? run_benchmark(*launch, options, hooks) : run_local_benchmark(flags, options, hooks);
     progress.clear();
     if (result) {
-        report(std::move(*result), output, arguments, console);
+        report(std::move(*result), output, page, arguments, console);
     }
     return ExitStatus::done;
 }
@@ -136,7 +148,7 @@ Command calibrate_command() {
                     {"master-addr", "HOST", "rank 0's host (default: MASTER_ADDR, or Slurm's first node)"},
                     {"port", "PORT", "where rank 0 listens (default: derived from MASTER_PORT or the job's id)"},
                     {"timeout", "TIME", "the longest wait for a rank or a collective (default 180s)"}}},
-                  {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag()}}},
+                  {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag(), html_flag()}}},
         .examples = {"ddpsim calibrate -o cluster.json", "ddpsim calibrate --backend gloo --ranks 4 -o cpus.json",
                      "srun --nodes 4 --ntasks-per-node 8 --gpus-per-node 8 ddpsim calibrate -o cluster.json",
                      "torchrun --nnodes 2 --nproc-per-node 8 ... --no-python ddpsim calibrate -o cluster.json"},

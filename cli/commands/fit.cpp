@@ -5,7 +5,9 @@
 
 #include "cli/cluster_input.hpp"
 #include "cli/command.hpp"
+#include "cli/html/fit_page.hpp"
 #include "cli/json/fit_json.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/text/fit_report.hpp"
 #include "io/output_file.hpp"
 #include "model/cluster_file.hpp"
@@ -35,6 +37,7 @@ ExitStatus run_fit(const Arguments& arguments, Console& console) {
     if (arguments.operands().empty()) {
         throw InputError("fit needs a log, such as the output of all_reduce_perf; see --help");
     }
+    require_different_files(arguments, "output", "html");
     const LogHints hints{arguments.parsed("ranks", parse_count), arguments.parsed("nodes", parse_count)};
     LoadedCluster loaded = load_merged(arguments.operands(), hints);
     require_agreement(loaded, hints);
@@ -46,11 +49,16 @@ ExitStatus run_fit(const Arguments& arguments, Console& console) {
     add_warnings(loaded.warnings, cluster_warnings(cluster));
     add_warnings(loaded.warnings, coverage_warnings(cluster));
 
+    const std::optional<OutputFile> page =
+        arguments.parsed("html", [&](const std::string& path) { return OutputFile(path, loaded.files); });
     const std::optional<std::string> output = arguments.value("output");
     if (output) {
         OutputFile(*output, loaded.files).write(write_cluster(cluster));
     } else if (arguments.has("device-memory")) {
         throw InputError("--device-memory goes into the cluster file, and none is being written; add -o FILE");
+    }
+    if (page) {
+        page->write(fit_page("fit", cluster, loaded.warnings));
     }
     if (arguments.has("json")) {
         console.print_json(fit_json(cluster), loaded.warnings);
@@ -77,7 +85,7 @@ Command fit_command() {
                         {"nodes", "N", "the number of nodes that such logs ran on"},
                         {"name", "NAME", "what reports call the cluster (default: the file's or folder's name)"},
                         {"device-memory", "SIZE", "one GPU's memory, such as 80GiB, to check that jobs fit"}}},
-                      {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag()}}},
+                      {"Output", {{"output", "FILE", "write the cluster file", 'o'}, json_flag(), html_flag()}}},
             .examples = {"ddpsim fit all_reduce.log", "ddpsim fit logs/ -o cluster.json",
                          "ddpsim fit osu_allreduce.out --ranks 16 --nodes 2 -o cluster.json"},
             .run = run_fit};

@@ -1,7 +1,10 @@
 #include "sim/simulate.hpp"
 
 #include "cli/command.hpp"
+#include "cli/html/timeline_page.hpp"
 #include "cli/json/timeline_json.hpp"
+#include "cli/output_flags.hpp"
+#include "cli/perfetto/timeline_trace.hpp"
 #include "cli/scenario.hpp"
 #include "cli/text/timeline_report.hpp"
 
@@ -9,9 +12,18 @@ namespace ddpsim {
 namespace {
 
 ExitStatus run(const Arguments& arguments, Console& console) {
+    require_different_files(arguments, "html", "perfetto");
     const Scenario scenario = load_scenario(arguments);
+    const std::optional<OutputFile> page = scenario.output(arguments, "html");
+    const std::optional<OutputFile> trace = scenario.output(arguments, "perfetto");
     const Timeline timeline = simulate(scenario.job, scenario.settings, scenario.cluster());
     const Warnings warnings = scenario.warnings_with(timeline.warnings);
+    if (page) {
+        page->write(timeline_page(timeline, scenario.job, warnings));
+    }
+    if (trace) {
+        trace->write(timeline_trace(timeline, scenario.job, warnings));
+    }
     if (arguments.has("json")) {
         console.print_json(timeline_json(timeline, scenario.job), warnings);
     } else {
@@ -23,7 +35,8 @@ ExitStatus run(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command simulate_command() {
-    std::vector<FlagGroup> flags = scenario_flags(Values::one, {"Output", {json_flag()}});
+    const Flag perfetto = {"perfetto", "FILE", "also write the step as a trace, to open in Perfetto beside a real one"};
+    std::vector<FlagGroup> flags = scenario_flags(Values::one, {"Output", {json_flag(), html_flag(), perfetto}});
     flags.front().flags.push_back(ready_ms_flag());
     return {
         "simulate",

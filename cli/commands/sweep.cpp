@@ -2,7 +2,9 @@
 
 #include "cli/command.hpp"
 #include "cli/csv/sweep_csv.hpp"
+#include "cli/html/sweep_page.hpp"
 #include "cli/json/timeline_json.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/scenario.hpp"
 #include "cli/text/sweep_report.hpp"
 
@@ -14,8 +16,12 @@ ExitStatus run(const Arguments& arguments, Console& console) {
         throw InputError("--json and --csv both want standard output; keep one");
     }
     const Scenario scenario = load_scenario(arguments, Values::many);
+    const std::optional<OutputFile> page = scenario.output(arguments, "html");
     const Sweep result = sweep(scenario.job, scenario.settings, scenario.clusters, scenario.axes);
     const Warnings warnings = scenario.warnings_with(result.warnings);
+    if (page) {
+        page->write(sweep_page(result, scenario.job, warnings));
+    }
     if (arguments.has("json")) {
         console.print_json(sweep_json(result), warnings);
     } else {
@@ -28,8 +34,8 @@ ExitStatus run(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command sweep_command() {
-    std::vector<FlagGroup> flags =
-        scenario_flags(Values::many, {"Output", {json_flag(), {"csv", "", "print a row for each point as CSV"}}});
+    std::vector<FlagGroup> flags = scenario_flags(
+        Values::many, {"Output", {json_flag(), {"csv", "", "print a row for each point as CSV"}, html_flag()}});
     flags.front().flags.push_back(ready_ms_flag());
     return {"sweep",
             "JOB",

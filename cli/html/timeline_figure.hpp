@@ -1,0 +1,17 @@
+// A step as a picture: a lane for each rank, one for the network, and each bucket's way through the queue.
+#pragma once
+
+#include "cli/html/markup.hpp"
+#include "model/job.hpp"
+#include "sim/timeline.hpp"
+
+namespace ddpsim {
+
+/// From the step's start until the last rank or bucket is done.
+[[nodiscard]] Range whole_step(const Timeline& timeline);
+
+/// The part of the step that lies in `window`, under its legend, with at most `most_lanes` of its ranks.
+[[nodiscard]] Html timeline_figure(const Timeline& timeline, const Job& job, Range window,
+                                   std::size_t most_lanes = SIZE_MAX);
+
+}  // namespace ddpsim
