@@ -19,7 +19,7 @@ ExitStatus run(const Arguments& arguments, Console& console) {
     const Timeline timeline = simulate(scenario.job, scenario.settings, scenario.cluster());
     const Warnings warnings = scenario.warnings_with(timeline.warnings);
     if (page) {
-        page->write(timeline_page(timeline, scenario.job, warnings));
+        page->write(timeline_page(timeline, scenario, warnings));
     }
     if (trace) {
         trace->write(timeline_trace(timeline, scenario.job, warnings));

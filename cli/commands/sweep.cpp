@@ -20,7 +20,7 @@ ExitStatus run(const Arguments& arguments, Console& console) {
     const Sweep result = sweep(scenario.job, scenario.settings, scenario.clusters, scenario.axes);
     const Warnings warnings = scenario.warnings_with(result.warnings);
     if (page) {
-        page->write(sweep_page(result, scenario.job, warnings));
+        page->write(sweep_page(result, scenario, warnings));
     }
     if (arguments.has("json")) {
         console.print_json(sweep_json(result), warnings);

@@ -15,7 +15,7 @@ namespace {
 
 /// A logarithmic axis has no place for 0.
 double on_log_axis(Bytes size) { return std::max(size.real(), 1.0); }
-double on_log_axis(Duration time) { return to_us(std::max(time, 1ns)); }
+double on_log_axis(Duration time) { return to_ms(std::max(time, 1ns)); }
 
 Scale size_scale(std::span<const Series> series) {
     double low = series.front().marks.front().x;
@@ -68,7 +68,7 @@ Html curve_with_line(const CurveFit& fit, bool assumed) {
     }
     const std::vector<Series> series = {points, line};
     const auto [low, high] = y_extent(series);
-    return draw({"message size", "time (µs)", sizes, log_scale(low, high, 10), series});
+    return draw({"message size", "time (ms)", sizes, log_scale(low, high, 10), series});
 }
 
 Html bus_bandwidths(std::span<const CurveFit> fits) {

@@ -1,14 +1,17 @@
 // How a page names what was simulated, for a reader who did not see the command.
 #pragma once
 
+#include "cli/scenario.hpp"
 #include "cli/wording.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {
 
-/// "gpt2 on 64 ranks", or "gpt2" where the ranks vary.
-[[nodiscard]] inline std::string subject_of(const Job& job, std::optional<int> ranks) {
-    return (job.name.empty() ? "a job" : job.name) + (ranks ? " on " + count_of(*ranks, "rank") : "");
+/// "gpt2 on 64 ranks, a100-ib", less what varies.
+[[nodiscard]] inline std::string subject_of(const Scenario& scenario, std::optional<int> ranks) {
+    const std::string cluster = scenario.clusters.size() == 1 ? scenario.clusters.front().name : "";
+    return (scenario.job.name.empty() ? "a job" : scenario.job.name) +
+           (ranks ? " on " + count_of(*ranks, "rank") : "") + (cluster.empty() ? "" : ", " + cluster);
 }
 
 /// "Settings: --ranks 64 --comm-hook fp16", or nothing if all are the defaults.

@@ -26,8 +26,12 @@ Html head(const Page& page) {
 
 Html header(const Page& page) {
     Html answer;
-    for (const std::string& sentence : page.answer) {
-        answer += element("span", {}, prose(sentence)) + " ";
+    for (std::string_view rest : page.answer) {
+        while (!rest.empty()) {
+            const std::string_view sentence = rest.substr(0, std::min(rest.find(". "), rest.size()) + 2);
+            answer += element("span", {}, prose(sentence)) + (sentence.ends_with(' ') ? "" : " ");
+            rest.remove_prefix(sentence.size());
+        }
     }
     return element(
         "header", {},
@@ -84,7 +88,10 @@ Html key(std::string_view paint, std::string_view meaning) {
     return element("li", {}, element("i", {{"class", std::string(paint)}}) + meaning);
 }
 
-Html legend(const Html& keys) { return keys.empty() ? Html() : element("ul", {{"class", "legend"}}, keys); }
+Html legend(const Html& keys, std::string_view title) {
+    const Html opening = title.empty() ? Html() : element("li", {}, element("b", {}, title));
+    return keys.empty() ? Html() : element("ul", {{"class", "legend"}}, opening + keys);
+}
 
 Html code_block(std::string_view code) {
     Html lines;

@@ -26,7 +26,7 @@ struct Page {
 
 /// An entry of a legend: a patch of `paint`, which is a class of page.css, and what it stands for.
 [[nodiscard]] Html key(std::string_view paint, std::string_view meaning);
-[[nodiscard]] Html legend(const Html& keys);
+[[nodiscard]] Html legend(const Html& keys, std::string_view title = "");
 
 /// Lines to copy.
 [[nodiscard]] Html code_block(std::string_view code);

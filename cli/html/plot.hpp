@@ -10,7 +10,7 @@
 namespace ddpsim {
 
 /// As many series as can be told apart, by colour and by the shape of their marks.
-inline constexpr std::size_t most_series = 6;
+inline constexpr std::size_t most_series = 7;
 
 struct Mark {
     double x = 0;

@@ -156,9 +156,10 @@ Html chart_along(const Sweep& sweep, std::size_t axis) {
     if (setting.flag == "ranks") {
         const Ordinate share{.of = [](const SweepPoint& point) { return 100 * point.efficiency(); }};
         const std::vector<Series> series = series_of(sweep, axis, lines, *abscissa, share);
+        const auto [low, high] = y_extent(series);
         efficiency = section("Efficiency against --ranks",
                              draw({plot.x_title, "share of perfect scaling (%)", plot.x,
-                                   linear_scale(0, std::max(y_extent(series).second, 100.0)), series}));
+                                   linear_scale(std::min(low, 80.0), std::max(high, 100.0)), series}));
         add_perfect_scaling(plot);
     }
     return section(fmt::format("{} against --{}", ordinate.heading, setting.flag), draw(plot), note_on(lines, plot)) +

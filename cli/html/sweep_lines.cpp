@@ -45,7 +45,7 @@ std::string line_name(const Sweep& sweep, const SweepPoint& point, std::span<con
 }  // namespace
 
 SweepLines lines_along(const Sweep& sweep, std::size_t axis, std::size_t most) {
-    const bool crowded = sweep.points.size() / sweep.axes[axis].size() > most;
+    const bool crowded = sweep.points.size() / sweep.axes[axis].size() > most / 2;
     std::vector<std::size_t> kept;
     for (std::size_t other = 0; other < sweep.axes.size(); ++other) {
         if (other != axis && !(crowded && sweep.axes[other].front().setting->group == Setting::Group::ddp)) {

@@ -16,8 +16,8 @@ struct SweepLines {
     std::size_t count = 0;   ///< How many lines there would be, of which these are an even spread.
 };
 
-/// A line along `axis` for each combination of the other dimensions. If those are more than `most`, DDP's settings
-/// give way to their best; if they still are, some are left out.
+/// A line along `axis` for each combination of the other dimensions. If those are over half of `most`, DDP's settings
+/// give way to their best; if they still exceed `most`, some are left out.
 [[nodiscard]] SweepLines lines_along(const Sweep& sweep, std::size_t axis, std::size_t most);
 
 /// "ranks 8", "bucket-cap-mb 25": the point's value in each dimension.

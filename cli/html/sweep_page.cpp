@@ -16,7 +16,7 @@ Html point_table(const Sweep& sweep, std::span<const SweepPoint* const> points) 
     for (const SweepFigure& figure : figures) {
         headings.push_back({figure.title});
     }
-    headings.insert(headings.end(), {{"", Heading::Kind::bar}, {"", Heading::Kind::words}});
+    headings.insert(headings.end(), {{"", Heading::Kind::words}, {"", Heading::Kind::bar}});
 
     const Duration longest = longest_step(sweep);
     const bool mark_bases = bases_differ(sweep);
@@ -33,7 +33,7 @@ Html point_table(const Sweep& sweep, std::span<const SweepPoint* const> points) 
                                                                           : "",
                                                    std::string(basis_remark(point.timeline, mark_bases))};
                std::erase(remarks, "");
-               row.cells.insert(row.cells.end(), {step_bar(point.timeline, longest), join(remarks, ", ")});
+               row.cells.insert(row.cells.end(), {join(remarks, ", "), step_bar(point.timeline, longest)});
                return row;
            });
 }
@@ -62,17 +62,17 @@ Settings common_settings(const Sweep& sweep) {
 
 }  // namespace
 
-std::string sweep_page(const Sweep& sweep, const Job& job, const Warnings& warnings) {
+std::string sweep_page(const Sweep& sweep, const Scenario& scenario, const Warnings& warnings) {
     const auto points = collect(sweep.points, [](const SweepPoint& point) { return &point; });
     const Settings common = common_settings(sweep);
-    const std::string cluster = sweep.cluster_names.size() == 1 ? ", " + sweep.cluster_names.front() : "";
+
     return render({.command = "sweep",
-                   .subject = subject_of(job, common.ranks) + cluster,
+                   .subject = subject_of(scenario, common.ranks),
                    .answer = headline(sweep),
                    .warnings = warnings,
                    .body = sweep_charts(sweep) + section("The best of each group", best_points(sweep, points)) +
                            section("All points", point_table(sweep, points)),
-                   .grounds = {grounds(sweep, job) + " " + basis_in_words(sweep), settings_in_words(common)}});
+                   .grounds = {grounds(sweep, scenario.job) + " " + basis_in_words(sweep), settings_in_words(common)}});
 }
 
 }  // namespace ddpsim

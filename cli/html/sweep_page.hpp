@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "model/job.hpp"
+#include "cli/scenario.hpp"
 #include "sim/sweep.hpp"
 
 namespace ddpsim {
 
-[[nodiscard]] std::string sweep_page(const Sweep& sweep, const Job& job, const Warnings& warnings);
+[[nodiscard]] std::string sweep_page(const Sweep& sweep, const Scenario& scenario, const Warnings& warnings);
 
 }  // namespace ddpsim

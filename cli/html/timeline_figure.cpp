@@ -112,11 +112,12 @@ Html add_buckets(TimelineCanvas& canvas, std::span<const Transfer> buckets, cons
         const Html queued = canvas.box("queued", first.ready, first.start, row);
         any_late |= !late.empty();
         any_queued |= !queued.empty();
-        const bool parted = canvas.share(first.start, end) > 0.004;
+        const bool parted = canvas.share(first.start, end) > 0.008;
         canvas.add(element("g", {{"class", "bucket"}},
                            bucket_tooltip(run, number, job) +
                                canvas.box("target", canvas.window().low, canvas.window().high, {row.top, pitch}) +
-                               late + queued + canvas.box("transfer", first.start, end, row) +
+                               late + queued +
+                               canvas.box(parted ? "transfer" : "transfer thin", first.start, end, row) +
                                canvas.box(parted ? "transfer parted" : "transfer", first.start, end, lane) +
                                canvas.caption("transfer", std::to_string(number), first.start, end, lane)));
         row.top += pitch;
@@ -135,17 +136,16 @@ Range whole_step(const Timeline& timeline) {
     return {0ns, end};
 }
 
-Html timeline_figure(const Timeline& timeline, const Job& job, Range window, std::size_t most_lanes) {
+Html timeline_figure(const Timeline& timeline, const Job& job, Range window) {
     TimelineCanvas canvas(window);
-    const Html rank_keys =
-        add_lanes(canvas, std::span(timeline.lanes).first(std::min(timeline.lanes.size(), most_lanes)));
+    const Html rank_keys = add_lanes(canvas, timeline.lanes);
     add_other_transfers(canvas, timeline.other_transfers);
     const Html bucket_keys = timeline.ranks() > 1 ? add_buckets(canvas, timeline.buckets, job) : Html();
     if (timeline.exposed_tail() > 0ns) {
         canvas.mark(timeline.backward_end, timeline.comm_end(),
                     "exposed tail " + format_duration(timeline.exposed_tail()));
     }
-    return element("figure", {}, legend(rank_keys + bucket_keys) + canvas.chart());
+    return element("figure", {}, legend(rank_keys, "ranks") + legend(bucket_keys, "buckets") + canvas.chart());
 }
 
 }  // namespace ddpsim

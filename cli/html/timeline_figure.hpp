@@ -10,8 +10,7 @@ namespace ddpsim {
 /// From the step's start until the last rank or bucket is done.
 [[nodiscard]] Range whole_step(const Timeline& timeline);
 
-/// The part of the step that lies in `window`, under its legend, with at most `most_lanes` of its ranks.
-[[nodiscard]] Html timeline_figure(const Timeline& timeline, const Job& job, Range window,
-                                   std::size_t most_lanes = SIZE_MAX);
+/// The part of the step that lies in `window`, under its legend.
+[[nodiscard]] Html timeline_figure(const Timeline& timeline, const Job& job, Range window);
 
 }  // namespace ddpsim

@@ -28,7 +28,7 @@ std::string reading_note(const Timeline& timeline) {
 /// The surroundings of a tail that matters, but is too short to make out in the whole step.
 Html close_up(const Timeline& timeline, const Job& job) {
     const Duration tail = timeline.exposed_tail();
-    if (const double share = ratio(tail, timeline.step); share < 0.002 || share > 0.08) {
+    if (const double share = ratio(tail, timeline.step); share < 0.002 || share > 0.04) {
         return {};
     }
     const Range window{std::max(timeline.backward_end - 3 * tail, 0ns),
@@ -50,11 +50,11 @@ Html critical_path(const Timeline& timeline) {
     return table(std::vector<Heading>{{"part", Kind::words}, {"ms"}, {"share"}, {"", Kind::bar}}, rows);
 }
 
-/// Nothing where all steps are alike.
+/// Nothing where steps are alike, or too few to have a distribution.
 Html spread_of_steps(const Timeline& timeline) {
     std::vector<StepSummary> steps = timeline.steps;
     std::ranges::sort(steps, {}, &StepSummary::step);
-    if (steps.back().step - steps.front().step <= timeline.step / 1000) {
+    if (steps.size() < 10 || steps.back().step - steps.front().step <= timeline.step / 1000) {
         return {};
     }
     Series series;
@@ -88,10 +88,10 @@ Html bucket_table(const Timeline& timeline, const Job& job) {
 
 }  // namespace
 
-std::string timeline_page(const Timeline& timeline, const Job& job, const Warnings& warnings) {
+std::string timeline_page(const Timeline& timeline, const Scenario& scenario, const Warnings& warnings) {
     return render(
         {.command = "simulate",
-         .subject = subject_of(job, timeline.ranks()),
+         .subject = subject_of(scenario, timeline.ranks()),
          .answer = {headline(timeline)},
          .details = explanation(timeline),
          .warnings = warnings,

@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "model/job.hpp"
+#include "cli/scenario.hpp"
 #include "sim/timeline.hpp"
 
 namespace ddpsim {
 
-[[nodiscard]] std::string timeline_page(const Timeline& timeline, const Job& job, const Warnings& warnings);
+[[nodiscard]] std::string timeline_page(const Timeline& timeline, const Scenario& scenario, const Warnings& warnings);
 
 }  // namespace ddpsim

@@ -1,0 +1,42 @@
+#include "cli/html/markup.hpp"
+
+#include "cli/html/table.hpp"
+#include "model/strings.hpp"
+#include "tests/support/testing.hpp"
+
+namespace ddpsim {
+namespace {
+
+TEST_CASE("text cannot open a tag, close an attribute or make an entity") {
+    CHECK(Html("<script>\"a\" &amp;").markup() == "&lt;script&gt;&quot;a&quot; &amp;amp;");
+    CHECK(element("p", {{"title", "\" onclick=\"x"}, {"class", ""}}, "</p>").markup() ==
+          "<p title=\"&quot; onclick=&quot;x\">&lt;/p&gt;</p>");
+}
+
+TEST_CASE("escape codes and broken UTF-8 are replaced, and other scripts stay") {
+    CHECK(Html("a\x1b[31m\xff 重み").markup() == "a\uFFFD[31m\uFFFD 重み");
+}
+
+TEST_CASE("a name cannot add a line to a tooltip") {
+    const std::vector<std::string> lines = {"Bucket 0", "a\n</title>"};
+    CHECK(tooltip(lines).markup() == "<title>Bucket 0\na\uFFFD&lt;/title&gt;</title>");
+}
+
+TEST_CASE("prose sets code and flags apart, and escapes both") {
+    CHECK(prose("run `a <b>` with --x<").markup() ==
+          "run <code>a &lt;b&gt;</code> with <span class=\"flag\">--x&lt;</span>");
+    CHECK(prose("a ` alone").markup() == "a ` alone");
+}
+
+TEST_CASE("a very long table keeps both ends and says how much is missing") {
+    const std::vector<Heading> headings = {{"n"}};
+    const std::string html = table(headings, 2500, [](std::size_t i) { return Row{{std::to_string(i)}}; }).markup();
+    CHECK(contains(html, "<td>999</td>"));
+    CHECK_FALSE(contains(html, "<td>1499</td>"));
+    CHECK(contains(html, "<td>1500</td>"));
+    CHECK(contains(html, "<td>2499</td>"));
+    CHECK(contains(html, "Rows left out here: 500."));
+}
+
+}  // namespace
+}  // namespace ddpsim

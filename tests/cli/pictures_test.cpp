@@ -1,0 +1,57 @@
+#include "cli/lane_slices.hpp"
+#include "tests/support/cli.hpp"
+
+namespace ddpsim {
+namespace {
+
+TEST_CASE("thousands of short spans become few slices, which keep each activity's time") {
+    std::vector<Span> spans;
+    for (Duration at{}; at < 10ms; at += 4us) {
+        spans.push_back({Stage::forward, Activity::forward, at, at + 1us});
+        spans.push_back({Stage::forward, Activity::host_wait, at + 1us, at + 4us});
+    }
+    spans.push_back({Stage::backward, Activity::backward, 10ms, 30ms});
+    const std::vector<Slice> slices = slices_of(spans, {2ms, 20ms}, 1ms);
+    REQUIRE(slices.size() == 9);
+    CHECK(slices.front().start == 2ms);
+    CHECK(slices.front().times[Activity::forward] == 250us);
+    CHECK(slices.front().times[Activity::host_wait] == 750us);
+    CHECK(slices.back().times[Activity::backward] == 10ms);
+    CHECK(stage_runs(spans).size() == 2);
+}
+
+TEST_CASE("two outputs may not be one file, however it is spelled") {
+    const ScratchFolder folder;
+    const std::string file = (folder.path() / "out").string();
+    const std::string again = (folder.path() / "." / "out").string();
+    const auto message = [&](const std::string& flags) {
+        return "ddpsim: " + flags + " both name \"" + file + "\"; give each its own file\n";
+    };
+    CHECK(run_cli({"simulate", "four-buckets", "--html", file, "--perfetto", again}).err ==
+          message("--html and --perfetto"));
+    CHECK(run_cli({"fit", "a100-ib", "-o", file, "--html", again}).err == message("--output and --html"));
+    CHECK(run_cli({"calibrate", "-o", file, "--html", again}).err == message("--output and --html"));
+    CHECK(std::filesystem::is_empty(folder.path()));
+}
+
+TEST_CASE("a picture that cannot be written is refused before any other file is") {
+    const ScratchFolder folder;
+    const std::string good = (folder.path() / "out").string();
+    const std::string bad = (folder.path() / "missing" / "out").string();
+    CHECK(run_cli({"simulate", "four-buckets", "--html", good, "--perfetto", bad}).err ==
+          "ddpsim: --perfetto: cannot write " + bad + " (No such file or directory); choose another place\n");
+    CHECK(run_cli({"fit", "a100-ib", "-o", good, "--html", bad}).status == 2);
+    CHECK(std::filesystem::is_empty(folder.path()));
+}
+
+TEST_CASE("a page never replaces an input") {
+    const ScratchFolder folder;
+    const std::string table = folder.write("times.csv", "ranks,bytes,time_us\n8,1024,20\n8,1048576,70\n").string();
+    const std::string message =
+        "ddpsim: --html: " + table + " is also an input, and would be overwritten; choose another name\n";
+    CHECK(run_cli({"fit", table, "--html", table}).err == message);
+    CHECK(run_cli({"sweep", "resnet18", "--cluster", table, "--html", table}).err == message);
+}
+
+}  // namespace
+}  // namespace ddpsim

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+
+def centres(boxes):
+    return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes]
+
+
+def test_a_sweep_marks_the_default_and_the_best_cap(viewer):
+    viewer.open("sweep", "gpt2", "--cluster", "a100-ib", "--ranks", 16, "--bucket-cap-mb", "default,1,8,64,512", "--json")
+    steps = [point["step_ms"] for point in json.loads(viewer.printed)["results"]]
+    assert viewer.texts(".axis.bottom text") == ["default", "1", "8", "64", "512", "bucket-cap-mb (MiB)"]
+    marks = centres(viewer.boxes(".plot use"))
+    assert [x for x, _ in marks] == pytest.approx([x for x, _ in centres(viewer.boxes(".axis.bottom line"))], abs=1)
+    assert centres(viewer.boxes(".labels circle"))[0] == pytest.approx(marks[steps.index(min(steps))], abs=1)
+    assert min(range(5), key=lambda i: marks[i][1]) == steps.index(max(steps))
+    assert viewer.hover(".plot use >> nth=0")[0] == "bucket-cap-mb default"
+
+
+def test_scaling_on_a_free_network_lies_on_the_perfect_line(viewer):
+    viewer.open("sweep", "four-buckets", "--reduce-ms", 0, "--ranks", "2,4,8,16")
+    assert viewer.texts("h2")[:2] == ["Speed-up against --ranks", "Efficiency against --ranks"]
+    assert viewer.boxes(".plot .series-1 .line")[0] == pytest.approx(viewer.boxes(".plot .guide .line")[0], abs=1)
+
+
+def test_a_sweep_of_a_thousand_points_keeps_few_lines_and_every_row(viewer):
+    axes = ["--ranks", "2:1024:x2", "--bucket-cap-mb", "1:512:x2", "--link-bandwidth", "1:512Gbit/s:x2"]
+    viewer.open("sweep", "four-buckets", "--hop-latency", "5us", *axes)
+    assert viewer.tab.locator("figure").first.locator(".legend li").count() == 7
+    assert viewer.texts(".note")[0] == "The chart has 7 of the 100 lines."
+    assert viewer.tab.locator("tbody").last.locator("tr").count() == 1000
+    assert viewer.file.stat().st_size < 500_000
+
+
+def test_a_fit_draws_each_point_and_its_line(viewer, tmp_path):
+    # 20 us, and 10 GB/s, which is 10,000 bytes a microsecond.
+    rows = [f"8,{size},{20 + size / 10_000}" for size in (4**power for power in range(5, 15))]
+    (tmp_path / "times.csv").write_text("\n".join(["ranks,bytes,time_us", *rows]))
+    viewer.open("fit", tmp_path / "times.csv")
+    assert viewer.texts(".legend li")[:2] == ["measured", "20.0 us + size / 10.0 GB/s"]
+    assert viewer.tab.locator(".plot").first.locator("use").count() == 10
+    assert viewer.hover(".plot use >> nth=5")[0] == "1.00 MiB in 125 us"
