@@ -1,8 +1,10 @@
 #include "calibrate/compare.hpp"
 
 #include "cli/command.hpp"
+#include "cli/html/compare_page.hpp"
 #include "cli/json/compare_json.hpp"
 #include "cli/measured_input.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/text/compare_report.hpp"
 
 namespace ddpsim {
@@ -16,10 +18,14 @@ ExitStatus run(const Arguments& arguments, Console& console) {
     const std::optional<double> max_error = arguments.parsed("max-error", parse_percentage);
     Scenario scenario = load_scenario(arguments);
     std::vector<MeasuredRun> runs = load_measured(arguments, scenario);
+    const std::optional<OutputFile> page = scenario.output(arguments, "html");
     const Comparison comparison = compare(scenario.job, scenario.cluster(), std::move(runs));
     const std::optional<Verdict> verdict = max_error ? std::optional(judge(comparison, *max_error)) : std::nullopt;
     Warnings warnings = scenario.warnings_with(comparison.warnings);
     add_warnings(warnings, verdict ? verdict->warnings : Warnings());
+    if (page) {
+        page->write(compare_page(comparison, verdict, scenario, warnings));
+    }
     if (arguments.has("json")) {
         console.print_json(compare_json(comparison, verdict), warnings);
     } else {
@@ -31,7 +37,7 @@ ExitStatus run(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command compare_command() {
-    std::vector<FlagGroup> flags = scenario_flags(Values::one, {"Output", {json_flag()}});
+    std::vector<FlagGroup> flags = scenario_flags(Values::one, {"Output", {json_flag(), html_flag()}});
     flags.insert(flags.begin(),
                  {"Measured runs",
                   {{.name = "measured",

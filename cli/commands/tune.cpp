@@ -1,7 +1,9 @@
 #include "sim/tune.hpp"
 
 #include "cli/command.hpp"
+#include "cli/html/tune_page.hpp"
 #include "cli/json/tune_json.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/scenario.hpp"
 #include "cli/text/tune_report.hpp"
 
@@ -10,8 +12,12 @@ namespace {
 
 ExitStatus run(const Arguments& arguments, Console& console) {
     const Scenario scenario = load_scenario(arguments);
+    const std::optional<OutputFile> page = scenario.output(arguments, "html");
     const Tuning tuning = tune(scenario.job, make_plan(scenario.job, scenario.settings, scenario.cluster()));
     const Warnings warnings = scenario.warnings_with(tuning.timeline.warnings);
+    if (page) {
+        page->write(tune_page(tuning, scenario, warnings));
+    }
     if (arguments.has("json")) {
         console.print_json(tune_json(tuning, scenario.job), warnings);
     } else {
@@ -29,7 +35,7 @@ Command tune_command() {
             "Searches every layout that a bucket cap can give, and the best uneven one. Recommends a setting, ranks "
             "what else would shorten the step, and ends with the line to paste.\n"
             "A cap that is given or recorded is shown beside the advice, as the present setting.",
-            scenario_flags(Values::one, {"Output", {json_flag()}}),
+            scenario_flags(Values::one, {"Output", {json_flag(), html_flag()}}),
             {"ddpsim tune gpt2 --cluster a100-ib --ranks 64", "ddpsim tune traces/",
              "ddpsim tune job.json --cluster cluster.json --ranks 32 --find-unused-parameters"},
             run};

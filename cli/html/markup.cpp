@@ -14,7 +14,7 @@ Html with_whole_flags(std::string_view text) {
     std::string_view gap;
     for (const std::string_view word : split(text, ' ')) {
         words += gap;
-        words += word.starts_with("--") ? element("span", {{"class", "flag"}}, word) : Html(word);
+        words += contains(word, "--") ? element("span", {{"class", "flag"}}, word) : Html(word);
         gap = " ";
     }
     return words;

@@ -57,7 +57,12 @@ Html marks_of(const Plot& plot, std::span<const Mark> marks, const std::string& 
     return drawn;
 }
 
-/// A ring for each mark that has a label, and the label over it unless another is in the way.
+/// Of two labels, by their middles in shares of the chart.
+bool would_touch(std::pair<double, double> one, std::pair<double, double> other) {
+    return std::abs(one.first - other.first) < 0.15 && std::abs(one.second - other.second) < 0.07;
+}
+
+/// A ring for each mark that has a label, and the label over or under it unless others are in the way.
 Html labels_of(const Plot& plot) {
     Html drawn;
     std::vector<std::pair<double, double>> taken;
@@ -69,11 +74,15 @@ Html labels_of(const Plot& plot) {
             const double x = plot.x.position(mark.x);
             const double y = 1 - plot.y.position(mark.y);
             drawn += element("circle", {{"cx", percent(x)}, {"cy", percent(y)}, {"r", "9"}});
-            if (std::ranges::none_of(taken, [&](const std::pair<double, double>& other) {
-                    return std::abs(other.first - x) < 0.12 && std::abs(other.second - y) < 0.1;
-                })) {
-                taken.emplace_back(x, y);
-                drawn += element("text", {{"x", percent(x)}, {"y", percent(y)}, {"dy", "-15"}}, mark.label);
+            for (const int side_of_ring : {-1, 1}) {
+                const std::pair place(x, y + 0.07 * side_of_ring);
+                if (std::ranges::none_of(taken, [&](const auto& other) { return would_touch(place, other); })) {
+                    taken.push_back(place);
+                    drawn += element(
+                        "text", {{"x", percent(x)}, {"y", percent(y)}, {"dy", std::to_string(4 + 19 * side_of_ring)}},
+                        mark.label);
+                    break;
+                }
             }
         }
     }

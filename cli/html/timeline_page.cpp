@@ -89,6 +89,7 @@ Html bucket_table(const Timeline& timeline, const Job& job) {
 }  // namespace
 
 std::string timeline_page(const Timeline& timeline, const Scenario& scenario, const Warnings& warnings) {
+    const Job& job = scenario.job;
     return render(
         {.command = "simulate",
          .subject = subject_of(scenario, timeline.ranks()),

@@ -2,13 +2,17 @@ import json
 
 import pytest
 
+from viewing import BINARY, write_job
+
 
 def centres(boxes):
     return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes]
 
 
 def test_a_sweep_marks_the_default_and_the_best_cap(viewer):
-    viewer.open("sweep", "gpt2", "--cluster", "a100-ib", "--ranks", 16, "--bucket-cap-mb", "default,1,8,64,512", "--json")
+    viewer.open(
+        "sweep", "gpt2", "--cluster", "a100-ib", "--ranks", 16, "--bucket-cap-mb", "default,1,8,64,512", "--json"
+    )
     steps = [point["step_ms"] for point in json.loads(viewer.printed)["results"]]
     assert viewer.texts(".axis.bottom text") == ["default", "1", "8", "64", "512", "bucket-cap-mb (MiB)"]
     marks = centres(viewer.boxes(".plot use"))
@@ -41,3 +45,36 @@ def test_a_fit_draws_each_point_and_its_line(viewer, tmp_path):
     assert viewer.texts(".legend li")[:2] == ["measured", "20.0 us + size / 10.0 GB/s"]
     assert viewer.tab.locator(".plot").first.locator("use").count() == 10
     assert viewer.hover(".plot use >> nth=5")[0] == "1.00 MiB in 125 us"
+
+
+def test_calibrate_draws_what_it_timed(viewer):
+    if not any((root / "lib/ddpsim/gloo").is_dir() for root in BINARY.parents[:2]):
+        pytest.skip("ddpsim was built without Gloo")
+    viewer.open("calibrate", "--backend", "gloo", "--max-size", "16KiB", "--budget", "0.3s", "--json")
+    timed = next(curve for curve in json.loads(viewer.printed)["curves"] if curve["collective"] == "all_reduce")
+    assert viewer.tab.locator(".plot").first.locator("use").count() == len(timed["points"])
+    assert "These are not NCCL's times." in viewer.texts("header")[0]
+
+
+def test_tune_marks_the_default_and_its_advice_and_has_the_line_to_paste(viewer):
+    viewer.open("tune", "resnet18", "--cluster", "eth-25g-roce", "--ranks", 16)
+    assert {label.split()[0] for label in viewer.texts(".labels text")} >= {"default", "recommended"}
+    bound = viewer.boxes(".plot .guide .line")[0]["y"]
+    assert all(y <= bound + 1 for _, y in centres(viewer.boxes(".labels circle")))
+    assert len(viewer.texts("pre")) == 3
+    assert all(line in viewer.printed for line in viewer.texts("pre"))
+
+
+def test_compare_puts_a_run_that_beat_its_prediction_over_the_diagonal(viewer, tmp_path):
+    # Four gradients of 25 MiB, ready every 2 ms. At 3 ms each, four buckets end at 14 ms and one at 11.
+    (tmp_path / "runs.csv").write_text("bucket_cap_mb,step_ms\n25,12\n100,11\n")
+    job = write_job(tmp_path, "abcd")
+    viewer.open("compare", job, "--ranks", 2, "--reduce-ms", 3, "--measured", tmp_path / "runs.csv")
+    frame = viewer.boxes(".plot")[0]
+    heights = [
+        (frame["bottom"] - y) / frame["height"] - (x - frame["left"]) / frame["width"]
+        for x, y in centres(viewer.boxes(".plot use"))
+    ]
+    assert heights[0] == pytest.approx(0, abs=0.01)
+    assert heights[1] > 0.3
+    assert viewer.hover(".plot use >> nth=1")[1:] == ["Predicted 14.0 ms (+16.7%)", "Measured 12.0 ms"]

@@ -9,7 +9,9 @@ from viewing import AS_SHOWN, HOSTILE, PHONE, WIDE, write_job
 COMMANDS = {
     "simulate": "simulate resnet50 --cluster a100-ib --ranks 256 --straggler 3:1.2x --jitter 2% --steps 20",
     "sweep": "sweep resnet18 --cluster a100-ib --ranks 8,16,32 --bucket-cap-mb default,0,1,5,25,100",
+    "tune": "tune resnet18 --cluster eth-25g-roce --ranks 16",
     "fit": "fit a100-ib",
+    "compare": "compare resnet18 --cluster a100-ib --ranks 16 --measured 30ms 35ms",
 }
 
 CONTRAST = """() => {
@@ -48,7 +50,7 @@ def test_warnings_stand_between_the_answer_and_the_pictures(viewer):
 
 @pytest.mark.parametrize(
     "words",
-    [["simulate"], ["sweep", "--bucket-cap-mb", "1,50"]],
+    [["simulate"], ["sweep", "--bucket-cap-mb", "1,50"], ["tune"], ["compare", "--measured", "9ms", "--steps", "1"]],
     ids=lambda words: words[0],
 )
 def test_the_names_of_a_job_stay_text(viewer, tmp_path, words):

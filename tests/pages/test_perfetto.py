@@ -31,7 +31,9 @@ def load(processor, tmp_path):
 def test_queued_reductions_and_the_tail_are_slices_at_their_times(processor, load):
     load("--ready-ms", "2,4,6,8", "--reduce-ms", 3)
     slices = processor.rows(f"select name, ts / {MS} as start, dur / {MS} as length from slice order by name")
-    assert [each for each in slices if each[0].startswith("bucket")] == [(f"bucket {i}", 2 + 3 * i, 3) for i in range(4)]
+    assert [each for each in slices if each[0].startswith("bucket")] == [
+        (f"bucket {i}", 2 + 3 * i, 3) for i in range(4)
+    ]
     assert {("step", 0, 14), ("backward", 0, 8), ("exposed tail", 8, 6)} <= set(slices)
     queue = processor.rows(f"select ts / {MS} as at, value from counter order by ts")
     assert queue == [(0, 0), (2, 0), (4, 1), (5, 0), (6, 1), (8, 1), (11, 0)]
@@ -44,7 +46,9 @@ def test_a_bucket_lists_its_tensors_whatever_their_names(processor, load, tmp_pa
 
 
 def test_no_event_of_unlike_ranks_is_dropped_or_overlaps_another(processor, load):
-    file = load("resnet50", "--cluster", "a100-ib", "--ranks", 64, "--jitter", "10%", "--straggler", "5:2x", "--steps", 9)
+    file = load(
+        "resnet50", "--cluster", "a100-ib", "--ranks", 64, "--jitter", "10%", "--straggler", "5:2x", "--steps", 9
+    )
     written = sum(event["ph"] == "X" for event in json.loads(file.read_text())["traceEvents"])
     assert processor.rows("select count(*) as slices, max(depth) as depth from slice") == [(written, 0)]
     assert ("rank 5",) in processor.rows("select name from process")
