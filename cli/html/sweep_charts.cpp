@@ -44,15 +44,14 @@ std::optional<Abscissa> abscissa_of(const Axis& axis) {
         return std::nullopt;
     }
     Abscissa abscissa{scale_through(known)};
-    int free_slots = 3;
+    int free_slots = 4;
     for (std::size_t i = 0; i < axis.size(); ++i) {
         std::optional<Place>& place = abscissa.places.emplace_back();
         if (numbers[i] && (*numbers[i] > 0 || !abscissa.scale.logarithmic)) {
             place = {*numbers[i]};
-        } else if (axis[i].setting->form != Setting::Form::list) {
-            place = {add_slot(abscissa.scale, axis[i].text), false};
         } else if (free_slots-- > 0) {
-            place = {add_slot(abscissa.scale, "list"), false};
+            place = {add_slot(abscissa.scale, axis[i].setting->form == Setting::Form::list ? "list" : axis[i].text),
+                     false};
         }
     }
     return abscissa;
