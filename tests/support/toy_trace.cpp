@@ -69,9 +69,8 @@ private:
         int held = 0;
         for (int i = 0; i < 4; ++i) {
             const int size = mebibytes.at(static_cast<std::size_t>(i));
-            node(
-                fmt::format("Layer{}Backward", i), "",
-                [&] { compute("aten::mm", 4000 + (run_.rank == 1 ? run_.late_us : 0)); }, [] {});
+            const double length = 4000 + i * run_.uneven_us + (run_.rank == 1 ? run_.late_us : 0);
+            node("MmBackward", "", [&] { compute("aten::mm", length * (stream_ < channel_ ? run_.slowdown : 1)); }, [] {});
             node(
                 "torch::autograd::AccumulateGrad", shape(size * elements_in_mebibyte), [] {},
                 [&] {
