@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ddpsim VERSION 0.1.0 LANGUAGES CXX)
 
 option(DDPSIM_TESTS "Build the tests" OFF)
+option(DDPSIM_UNITY "Compile each folder as one file: a faster first build, and slower rebuilds" ON)
 option(DDPSIM_FUZZ "Link the fuzz harnesses with libFuzzer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,4 +1,4 @@
-# What the tests against PyTorch, and the Python linters, need.
+# What the tests against PyTorch, and the linters, need.
 name: ddpsim-ci
 channels:
   - conda-forge
@@ -13,3 +13,6 @@ dependencies:
   - ruff
   - mypy
   - pip
+  # Unlike earlier ones, this clang-tidy spends no time on system headers. clang-22 has its built-in ones.
+  - clang-tools=22
+  - clang-22

@@ -1,3 +1,16 @@
+# ddpsim_unify(TARGET): compiles the target's sources of each folder as one file, which parses their shared headers
+# once. Names in unnamed namespaces must then differ within a folder.
+function(ddpsim_unify target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${DDPSIM_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    # Clang's analyzer looks into the included sources only where the file's name says UnifiedSource.
+    string(MAKE_C_IDENTIFIER "UnifiedSource_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # ddpsim_folder(NAME [EXCLUDE regex]): the library ddpsim_NAME, of every source file under the current folder.
 function(ddpsim_folder name)
   cmake_parse_arguments(ARG "" "EXCLUDE" "" ${ARGN})
@@ -6,5 +19,6 @@ function(ddpsim_folder name)
     list(FILTER sources EXCLUDE REGEX "${ARG_EXCLUDE}")
   endif()
   add_library(ddpsim_${name} STATIC ${sources})
+  ddpsim_unify(ddpsim_${name})
   target_include_directories(ddpsim_${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()

@@ -11,8 +11,9 @@ target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 
 # One program for each folder, linked only to what that folder may use.
 foreach(folder model io sim calibrate cli)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  add_executable(test_${folder} ${sources} $<TARGET_OBJECTS:test_support>)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*_test.cpp)
+  add_executable(test_${folder} ${sources})
+  ddpsim_unify(test_${folder})
   target_link_libraries(test_${folder} PRIVATE test_support ddpsim_${folder})
   add_test(NAME ${folder} COMMAND test_${folder})
 endforeach()

@@ -62,7 +62,7 @@ Collective collective_by_columns(const NcclRow& row, const Ratio& ratio, std::op
 }
 
 /// The ranks and nodes of the communicator that printed, which with NCCL_TESTS_SPLIT is only the first group.
-Curve shape_in(const std::map<int, NcclRank>& listed) {
+Curve shape_of_run(const std::map<int, NcclRank>& listed) {
     std::map<std::string, int> ranks_on;
     int ranks = 0;
     int placed = 0;
@@ -98,7 +98,7 @@ Curve shape_of(const NcclRun& run, const Ratio& ratio, bool all_reduce, const Lo
     const int nearest = ranks_nearest(ratio);
     const bool telling = all_reduce && allows(nearest);
     if (!run.ranks.empty()) {
-        if (Curve listed = shape_in(run.ranks); !telling || allows(listed.ranks)) {
+        if (Curve listed = shape_of_run(run.ranks); !telling || allows(listed.ranks)) {
             return listed;
         }
     }
@@ -129,7 +129,7 @@ Curve curve_of(const NcclRun& run, const Rows& rows, const LogHints& hints, Meas
     if (ratio.value == 0 && ratio.slack < 0.25) {
         return {.ranks = 1};
     }
-    const std::optional<int> ranks = run.ranks.empty() ? std::nullopt : std::optional(shape_in(run.ranks).ranks);
+    const std::optional<int> ranks = run.ranks.empty() ? std::nullopt : std::optional(shape_of_run(run.ranks).ranks);
     // Without a list, a ratio of 1 may as well be a wrong hint as a sendrecv, and is left for shape_of() to refuse.
     Collective collective = collective_by_columns(*rows.back(), ratio, ranks);
     if (run.named && (run.named != Collective::all_reduce || !signature_of(*rows.back()).in_shares)) {

@@ -14,7 +14,7 @@ Collective collective_in(std::string_view title) {
 }
 
 /// A row is only numbers, after any prefix, and with -c a last word.
-std::optional<Point> point_in(Words words, double shares) {
+std::optional<Point> point_in_line(Words words, double shares) {
     if (!words.empty() && (words.back() == "Pass" || words.back() == "Fail")) {
         words = words.first(words.size() - 1);
     }
@@ -54,7 +54,7 @@ std::optional<Measurements> read_osu(std::string_view text, const LogHints& hint
             Curve& curve = curves.back();
             // For these two, OSU's size is one rank's share, and ours is the whole message.
             const bool share = curve.collective == Collective::all_gather || curve.collective == Collective::all_to_all;
-            if (const std::optional<Point> point = point_in(words_of(line), share ? curve.ranks : 1)) {
+            if (const std::optional<Point> point = point_in_line(words_of(line), share ? curve.ranks : 1)) {
                 curve.points.push_back(*point);
             }
         }

@@ -24,7 +24,7 @@ std::vector<JsonNode> records_in(std::string_view text) {
 }
 
 /// Its "ranks" are processes.
-Curve shape_in(const JsonNode& record) {
+Curve shape_of_record(const JsonNode& record) {
     const std::optional<JsonNode> gpus = record.find("gpusPerRank");
     const std::int64_t each = gpus ? gpus->integer(1, limits::ranks) : 1;
     Curve curve{collective_named(record.at("name").text()).value_or(Collective::other),
@@ -44,7 +44,7 @@ std::optional<Measurements> read_rccl_json(std::string_view text, const LogHints
     }
     std::map<CurveKey, std::array<Curve, 2>> by_placement;
     for (const JsonNode& record : records_in(text)) {
-        const Curve shape = shape_in(record);
+        const Curve shape = shape_of_record(record);
         const bool in_place = record.at("inPlace").spelling() == "1" || record.at("inPlace").spelling() == "true";
         Curve& curve = by_placement.try_emplace(key_of(shape), std::array{shape, shape}).first->second.at(in_place);
         if (const std::optional<Point> point = timed_point(record.at("size").number(), record.at("time").number())) {

@@ -53,7 +53,7 @@ Columns columns_of(const CsvTable& table) {
     return columns;
 }
 
-Curve shape_in(const CsvTable& table, const CsvRow& row, const Columns& columns, int ranks_if_unknown) {
+Curve shape_of_row(const CsvTable& table, const CsvRow& row, const Columns& columns, int ranks_if_unknown) {
     const auto count = [&](std::optional<std::size_t> column, int most, int otherwise) {
         return column ? static_cast<int>(table.integer(row, *column, 1, most)) : otherwise;
     };
@@ -125,7 +125,7 @@ std::optional<Measurements> read_time_table(std::string_view text, const LogHint
     const bool any_in_place = !std::ranges::all_of(table->rows(), out_of_place);
     std::map<CurveKey, Curve> curves;
     for (const CsvRow& row : table->rows()) {
-        const Curve shape = shape_in(*table, row, columns, ranks_if_unknown);
+        const Curve shape = shape_of_row(*table, row, columns, ranks_if_unknown);
         Curve& curve = curves.try_emplace(key_of(shape), shape).first->second;
         if (const std::optional<Point> point = point_in(*table, row, columns);
             point && !(any_in_place && out_of_place(row))) {

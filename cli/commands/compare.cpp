@@ -10,7 +10,7 @@
 namespace ddpsim {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_compare(const Arguments& arguments, Console& console) {
     if (!arguments.has("measured")) {
         throw InputError(
             "there is nothing to compare with; add --measured with traces, a CSV table, or a time such as 103ms");
@@ -58,7 +58,7 @@ Command compare_command() {
              "ddpsim compare job.json --cluster cluster.json --measured runs.csv --max-error 5%",
              "ddpsim compare job.json --cluster cluster.json --ranks 64 --measured 103ms",
              "ddpsim compare one-node/ --measured two-nodes/"},
-            run};
+            run_compare};
 }
 
 }  // namespace ddpsim

@@ -14,7 +14,7 @@
 namespace ddpsim {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_import(const Arguments& arguments, Console& console) {
     const std::vector<std::filesystem::path> paths(arguments.operands().begin(), arguments.operands().end());
     if (paths.empty()) {
         throw InputError(
@@ -59,7 +59,7 @@ Command import_command() {
                {"ranks", "N", "how many ranks ran, for traces that do not say"},
                json_flag()}}},
             {"ddpsim import traces/", "ddpsim import rank0.json.gz rank1.json.gz --step-ms 103 -o job.json"},
-            run};
+            run_import};
 }
 
 }  // namespace ddpsim

@@ -19,7 +19,7 @@ std::optional<Bytes> memory_of(const Cluster* cluster) {
     return cluster != nullptr ? cluster->device_memory : std::nullopt;
 }
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_memory(const Arguments& arguments, Console& console) {
     MemoryOptions options{.optimizer = arguments.parsed("optimizer", parse_optimizer),
                           .master_weights = arguments.has("master-weights"),
                           .activations = arguments.parsed("activations", parse_bytes),
@@ -66,7 +66,7 @@ Command memory_command() {
         {"ddpsim memory gpt2-xl --device-memory 40GiB --ranks 8",
          "ddpsim memory llama-1b --gradient-dtype bf16 --master-weights --gradient-as-bucket-view --cluster a100-ib",
          "ddpsim memory traces/ --optimizer adamw --activations 12GB --device-memory 24GiB"},
-        run};
+        run_memory};
 }
 
 }  // namespace ddpsim

@@ -43,7 +43,7 @@ void print_preset(std::string_view name, Console& console) {
     console.out(all[choose("preset", name, collect(all, &Preset::name))].text);
 }
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_presets(const Arguments& arguments, Console& console) {
     const std::vector<std::string>& names = arguments.operands();
     if (names.size() > 1) {
         throw InputError("presets prints one at a time; leave out {}", quote(names[1]));
@@ -74,7 +74,7 @@ Command presets_command() {
             "start for a file of your own.",
             {{"Output", {json_flag()}}},
             {"ddpsim presets", "ddpsim presets a100-ib > cluster.json"},
-            run};
+            run_presets};
 }
 
 }  // namespace ddpsim

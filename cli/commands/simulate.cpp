@@ -11,7 +11,7 @@
 namespace ddpsim {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_simulate(const Arguments& arguments, Console& console) {
     require_different_files(arguments, "html", "perfetto");
     const Scenario scenario = load_scenario(arguments);
     const std::optional<OutputFile> page = scenario.output(arguments, "html");
@@ -48,7 +48,7 @@ Command simulate_command() {
         {"ddpsim simulate four-buckets", "ddpsim simulate --ready-ms 2,4,6,8 --reduce-ms 3",
          "ddpsim simulate gpt2 --ranks 16 --hop-latency 20us --link-bandwidth 100Gbit/s",
          "ddpsim simulate traces/ --cluster cluster.json --ranks 64 --bucket-cap-mb 100 --straggler 3:1.2x"},
-        run};
+        run_simulate};
 }
 
 }  // namespace ddpsim

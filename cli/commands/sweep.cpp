@@ -11,7 +11,7 @@
 namespace ddpsim {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_sweep(const Arguments& arguments, Console& console) {
     if (arguments.has("json") && arguments.has("csv")) {
         throw InputError("--json and --csv both want standard output; keep one");
     }
@@ -48,7 +48,7 @@ Command sweep_command() {
              "ddpsim sweep traces/ --cluster cluster.json --bucket-cap-mb default,1,5,25,100 --ranks 8,64",
              "ddpsim sweep bert-large --cluster a100-ib --cluster h100-ib --ranks 8:128:x2",
              "ddpsim sweep resnet50 --ranks 16 --hop-latency 20us --link-bandwidth 10:400Gbit/s:x2 --csv"},
-            run};
+            run_sweep};
 }
 
 }  // namespace ddpsim

@@ -10,7 +10,7 @@
 namespace ddpsim {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_tune(const Arguments& arguments, Console& console) {
     const Scenario scenario = load_scenario(arguments);
     const std::optional<OutputFile> page = scenario.output(arguments, "html");
     const Tuning tuning = tune(scenario.job, make_plan(scenario.job, scenario.settings, scenario.cluster()));
@@ -38,7 +38,7 @@ Command tune_command() {
             scenario_flags(Values::one, {"Output", {json_flag(), html_flag()}}),
             {"ddpsim tune gpt2 --cluster a100-ib --ranks 64", "ddpsim tune traces/",
              "ddpsim tune job.json --cluster cluster.json --ranks 32 --find-unused-parameters"},
-            run};
+            run_tune};
 }
 
 }  // namespace ddpsim

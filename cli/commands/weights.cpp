@@ -34,7 +34,7 @@ auto rows_of(const Arguments& arguments, std::string_view flag, Parser parser) {
     });
 }
 
-ExitStatus run(const Arguments& arguments, Console& console) {
+ExitStatus run_weights(const Arguments& arguments, Console& console) {
     if (!arguments.has("tokens")) {
         throw InputError("weights needs each rank's count of valid tokens; pass them like --tokens 2,6");
     }
@@ -63,7 +63,7 @@ Command weights_command() {
            {"means", "LOSS,...", "each rank's mean loss; nan where it has no tokens", 0, true}}},
          {"Output", {json_flag()}}},
         {"ddpsim weights --tokens 2,6 --means 1,3", "ddpsim weights --tokens 512,300,0,480 --tokens 100,512,77,512"},
-        run};
+        run_weights};
 }
 
 }  // namespace ddpsim

@@ -76,7 +76,7 @@ std::string picture(const Curve& curve, const Style& style) {
     return table.render(style);
 }
 
-std::string table_of(const std::vector<CurveFit>& fits, const Style& style) {
+std::string curve_table(const std::vector<CurveFit>& fits, const Style& style) {
     Table table({{"collective", Align::left},
                  {"ranks"},
                  {"nodes"},
@@ -127,7 +127,7 @@ std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
 std::string fit_report(const Cluster& cluster, const Style& style) {
     const std::vector<CurveFit> fits = fit_curves(cluster);
     return sections({headline(cluster, style) + provenance(cluster, style), picture(main_curve(cluster), style),
-                     table_of(fits, style), suspects_of(fits, style)});
+                     curve_table(fits, style), suspects_of(fits, style)});
 }
 
 }  // namespace ddpsim

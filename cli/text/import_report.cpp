@@ -59,7 +59,7 @@ std::string stage_table(const Measured& measured, const Style& style) {
     return table.render(style);
 }
 
-std::string bucket_table(const Measured& measured, const Style& style) {
+std::string traced_bucket_table(const Measured& measured, const Style& style) {
     const bool sent = measured.transfer() > 0ns;
     const bool waits = sent && measured.traced_ranks.size() > 1;
     return table_with_gap(
@@ -112,7 +112,7 @@ std::string import_report(const Imported& imported, const std::optional<Timeline
                                                     has_costs ? "" : " --cluster CLUSTER --ranks N")
                                       : "Nothing was written; -o FILE saves the job.";
     return sections({answer(step_sentence(measured), findings(imported), style), stage_table(measured, style),
-                     measured.buckets.empty() ? "" : bucket_table(measured, style), job_table(imported, replay, style),
+                     measured.buckets.empty() ? "" : traced_bucket_table(measured, style), job_table(imported, replay, style),
                      wrap(next, style.width)});
 }
 

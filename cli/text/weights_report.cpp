@@ -35,7 +35,7 @@ std::string summary(const LossWeights& weights, const Style& style) {
                   sentences, style);
 }
 
-std::string table_of(const LossWeights& weights, const Style& style) {
+std::string weight_table(const LossWeights& weights, const Style& style) {
     const bool accumulates = weights.micro_batches > 1;
     const auto optional_columns = [&](auto cells) {
         if (!weights.rank_mean) {
@@ -71,7 +71,7 @@ std::string recipe(const LossWeights& weights) {
 }  // namespace
 
 std::string weights_report(const LossWeights& weights, const Style& style) {
-    return sections({summary(weights, style), table_of(weights, style), recipe(weights)});
+    return sections({summary(weights, style), weight_table(weights, style), recipe(weights)});
 }
 
 }  // namespace ddpsim
