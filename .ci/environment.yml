@@ -16,3 +16,4 @@ dependencies:
   # Unlike earlier ones, this clang-tidy spends no time on system headers. clang-22 has its built-in ones.
   - clang-tools=22
   - clang-22
+  - pip: [playwright, perfetto, viztracer]

@@ -48,31 +48,42 @@ std::string point_flags(const Sweep& sweep, const SweepPoint& point, bool of_ddp
     return join(flags, " ");
 }
 
+/// The point of a group that leaves all of DDP's varied settings at their defaults, or null.
+const SweepPoint* default_among(const Sweep& sweep, std::span<const SweepPoint> group) {
+    const auto found = std::ranges::find_if(group, [&](const SweepPoint& point) {
+        return std::ranges::all_of(sweep.axes, [&](const Axis& axis) {
+            const Setting& setting = *axis.front().setting;
+            return setting.group != Setting::Group::ddp || setting.get(point.timeline.settings) == setting.get({});
+        });
+    });
+    return found == group.end() ? nullptr : &*found;
+}
+
 std::string verdict(const Sweep& sweep, const SweepPoint& best) {
-    std::size_t rivals = 0;
-    std::size_t ties = 0;
-    double slowest = best.timeline.samples_per_second();
-    for (const SweepPoint& point : sweep.points) {
-        if (point.group == best.group && !point.best) {
-            ++rivals;
-            ties += point.ties_with_best ? 1 : 0;
-            slowest = std::min(slowest, point.timeline.samples_per_second());
-        }
-    }
+    const std::span<const SweepPoint> group(std::ranges::lower_bound(sweep.points, best.group, {}, &SweepPoint::group),
+                                            std::ranges::upper_bound(sweep.points, best.group, {}, &SweepPoint::group));
     const std::string choice = point_flags(sweep, best, true);
     const std::string context = point_flags(sweep, best, false);
-    const std::string opening = choice.empty() || context.empty() ? "" : fmt::format("With {}: ", context);
     const std::string step = format_duration(best.timeline.step);
-    if (ties == rivals) {
-        return rivals == 0 ? fmt::format("Step {}. List several values for a setting to compare them.", step)
-                           : fmt::format("{}{} {} tie, at {} a step.", opening, opening.empty() ? "All" : "all",
-                                         rivals + 1, step);
+    const std::ptrdiff_t ties = std::ranges::count(group, true, &SweepPoint::ties_with_best);
+    const std::string tied = ties == 0 ? "" : fmt::format(" ({} more {})", ties, ties == 1 ? "ties" : "tie");
+    if (group.size() == 1) {
+        return fmt::format("Step {}. List several values for a setting to compare them.", step);
     }
-    return fmt::format("{}{} {}, at {} a step{}; the worst takes {} longer{}.", opening,
-                       choice.empty() ? context : choice, choice.empty() ? "gets most done" : "is best", step,
-                       ties == 0 ? "" : fmt::format(" ({} more {})", ties, ties == 1 ? "ties" : "tie"),
-                       format_percent(slowest > 0 ? best.timeline.samples_per_second() / slowest - 1 : 0),
-                       choice.empty() ? " for the same work" : "");
+    if (choice.empty()) {
+        return fmt::format("{} gets the most done, at {} a step{}.", context, step, tied);
+    }
+    const std::string opening = context.empty() ? "" : fmt::format("With {}: ", context);
+    const SweepPoint* standard = default_among(sweep, group);
+    if (standard != nullptr && (standard->best || standard->ties_with_best)) {
+        return fmt::format("{}{} clearly beats DDP's default, at {} a step.", opening,
+                           opening.empty() ? "Nothing" : "nothing", format_duration(standard->timeline.step));
+    }
+    const std::string gain = standard == nullptr
+                                 ? ""
+                                 : fmt::format(", {} less than the default",
+                                               format_percent(1 - ratio(best.timeline.step, standard->timeline.step)));
+    return fmt::format("{}{} is best{}, at {} a step{}.", opening, choice, tied, step, gain);
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ std::string format_number(double value) {
 std::string format_ms(Duration time) {
     const double ms = to_ms(time);
     const double size = std::abs(ms);
-    return fmt::format("{:.{}f}", ms, size >= 1 || size == 0 ? 1 : size >= 0.1 ? 2 : 3);
+    return fmt::format("{:.{}f}", ms, size >= 0.995 || size == 0 ? 1 : size >= 0.0995 ? 2 : 3);
 }
 
 std::string format_duration(Duration time) {

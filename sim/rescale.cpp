@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/job_queries.hpp"
+#include "model/limits.hpp"
 #include "model/statistics.hpp"
 #include "sim/simulate.hpp"
 
@@ -123,12 +124,22 @@ void note_what_stays_open(Job& job, const Scale& scale, const Replay& replay) {
     const Job longer = scaled_by(job, Phase::backward, {stretch, stretch});
     const Duration added = replay.stages(longer)[Stage::backward] - replay.stages(job)[Stage::backward];
     if (added > 0ns && ratio(replay.step(longer) - replay.step(job), added) < 0.5) {
-        job.recorded.backward_range = std::max(job.recorded.backward_range, stretch);
+        // A profiler commonly adds up to a fifth.
+        job.recorded.backward_range = std::min(job.recorded.backward_range * std::max(stretch, 1.2), 100.0);
         job.caveats.push_back({"backward-uncertain",
                                "The traced run hid backward behind its all-reduces, so its step time says little "
                                "about how far the profiler slowed backward. Record with ddpsim.Recorder, which times "
                                "each phase, or trace a run with one large bucket."});
     }
+}
+
+/// One figure says nothing of the noise, so the traced steps lend it theirs.
+std::vector<Duration> with_known_spread(const std::vector<Duration>& steps, const std::vector<Duration>& traced) {
+    if (steps.size() > 1 || traced.empty() || median(traced) == 0ns) {
+        return steps;
+    }
+    const double factor = ratio(steps.front(), median(traced));
+    return collect(traced, [&](Duration step) { return std::min(scaled(step, factor), limits::duration); });
 }
 
 }  // namespace
@@ -148,21 +159,22 @@ Job rescaled(Job job, const TrueTimes& times, const Cluster* fallback, const Lin
     const Duration step = median(times.steps);
     if (times.backward) {
         job = with_rest_matched(with_phases_matched(std::move(job), times, replay), step, replay);
-    } else {
-        if (const Duration least = replay.step(scaled_by(job, std::nullopt, {0, 0})); least >= step) {
-            throw InputError(
-                "a step of {} is too short: without any compute it takes {}; give the time of a whole "
-                "step at the recorded settings",
-                format_duration(step), format_duration(least));
-        }
+    }
+    // Medians of phases need not add up to the median step, so this has the last word even after those.
+    if (const Duration least = replay.step(scaled_by(job, std::nullopt, {0, 0})); least < step) {
         const Scale scale = scale_for(step, has_host_time(job),
                                       [&](Scale each) { return replay.step(scaled_by(job, std::nullopt, each)); });
         job = scaled_by(std::move(job), std::nullopt, scale);
-        if (job.recorded.profiled) {
+        if (job.recorded.profiled && !times.backward) {
             note_what_stays_open(job, scale, replay);
         }
+    } else if (!times.backward) {
+        throw InputError(
+            "a step of {} is too short: without any compute it takes {}; give the time of a whole "
+            "step at the recorded settings",
+            format_duration(step), format_duration(least));
     }
-    job.recorded.step_times = times.steps;
+    job.recorded.step_times = with_known_spread(times.steps, job.recorded.step_times);
     job.recorded.profiled = false;
     return job;
 }

@@ -82,7 +82,7 @@ Warnings warnings_of(std::span<const SweepPoint> points) {
 }  // namespace
 
 Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clusters, std::vector<Axis> axes) {
-    std::ranges::stable_partition(axes, std::not_fn(is_ddp_choice));
+    std::stable_partition(axes.begin(), axes.end(), std::not_fn(is_ddp_choice));
     Sweep result{
         .cluster_names = collect(clusters, &Cluster::name), .axes = std::move(axes), .tie_margin = tie_margin(job)};
     result.points = all_combinations(std::max<std::size_t>(clusters.size(), 1), result.axes);

@@ -29,6 +29,8 @@ constexpr Duration retry_pause = 50ms;
 constexpr std::size_t longest_greeting = 1024;
 constexpr std::size_t longest_message = 16 << 20;
 
+}  // namespace
+
 struct Connection {
     ConnectionId id;
     tcp::socket socket;
@@ -38,6 +40,8 @@ struct Connection {
     std::size_t longest = longest_greeting;
     std::deque<std::string> unsent;  ///< An empty entry hangs up.
 };
+
+namespace {
 
 using ConnectionPtr = std::shared_ptr<Connection>;
 

@@ -67,8 +67,8 @@ Bytes size_of(const TracedCollective& collective) { return collective.call.size.
 
 Overheads traced_overheads(const TracedRun& run, std::span<const Bytes> gradient_sizes, CommHook hook) {
     Overheads overheads = run.on_gpu() ? default_gpu_overheads() : default_cpu_overheads();
-    if (const std::optional<double> slowdown = overlap_slowdown(collect(run.ranks, &RankDigest::overlap))) {
-        overheads.overlap_slowdown = *slowdown;
+    if (const std::optional<Slowdown> slowdown = overlap_slowdown(collect(run.ranks, &RankDigest::overlap))) {
+        overheads.overlap_slowdown = slowdown->factor;
         overheads.overlap_basis = Basis::measured;
     }
     if (!run.uses_ddp()) {

@@ -89,18 +89,23 @@ void settle_caps(Job& job) {
 void note_own_collectives(const TracedRun& run, Job& job) {
     std::set<std::string> kinds;
     std::int64_t count = 0;
+    Duration time{};
     for (const TracedCollective* each : run.reference().with(Purpose::job)) {
         if (each->call.transfer && run.world_size > 1) {
             kinds.emplace(name_of(each->call.collective));
             ++count;
+            time += each->transfer;
         }
     }
     if (count > 0) {
+        // Frameworks gather a loss or broadcast a flag in every step, which hardly matters.
+        const bool matters = ratio(time, run.reference().span.length()) > 0.02;
         job.caveats.push_back(
             {"other-collectives",
-             fmt::format("Each step has {} besides DDP's ({}). They keep their traced times whatever the "
-                         "ranks or the network, so only what-ifs on DDP's own settings hold.",
-                         count_of(count, "collective"), in_prose(std::vector(kinds.begin(), kinds.end())))});
+             fmt::format("Each step has {} besides DDP's ({}), of {} in all. That time is kept whatever the ranks or "
+                         "the network{}.",
+                         count_of(count, "collective"), in_prose(std::vector(kinds.begin(), kinds.end())),
+                         format_duration(time), matters ? ", so only what-ifs on DDP's own settings hold" : "")});
     }
 }
 
@@ -124,6 +129,28 @@ void note_weak_evidence(const TracedRun& run, Job& job) {
         job.caveats.push_back({"damaged-trace",
                                "The trace shows the calls of the all-reduces but not their transfers, "
                                "so simulating it needs --cluster."});
+    }
+}
+
+/// Where most of backward ran beside collectives, its length without them is only as sure as the slow-down is.
+void note_uncertain_overlap(const TracedRun& run, Job& job) {
+    constexpr double unmeasured_doubt = 0.25;  // About the largest slow-down in traces of convolutional networks.
+    const std::optional<Slowdown> slowdown = overlap_slowdown(collect(run.ranks, &RankDigest::overlap));
+    Duration backward{};
+    Duration overlapped{};
+    for (const TracedStep* step : run.all_steps()) {
+        backward += step->stages[Stage::backward];
+        overlapped += step->work.overlapped;
+    }
+    const double share = std::min(ratio(overlapped, backward), 1.0);
+    const double doubt = share * (slowdown ? std::min(2 * slowdown->error, 1.0) : unmeasured_doubt);
+    if (doubt > 0.1) {
+        job.recorded.backward_range = 1 + doubt;
+        job.caveats.push_back(
+            {"overlap-uncertain",
+             fmt::format("{} of the traced backward ran beside a collective, and too little without one to show "
+                         "how much that slowed it. Trace a run with one large bucket, or on one device.",
+                         format_percent(share))});
     }
 }
 
@@ -154,6 +181,7 @@ Job build_job(const TracedRun& run, std::span<const Recording> recordings, Warni
     settle_caps(job);
     note_own_collectives(run, job);
     note_weak_evidence(run, job);
+    note_uncertain_overlap(run, job);
     return job;
 }
 

@@ -114,7 +114,7 @@ OverlapEvidence overlap_evidence(const Process& process, const Coverage& in_flig
     return tally.evidence();
 }
 
-std::optional<double> overlap_slowdown(std::span<const OverlapEvidence> ranks) {
+std::optional<Slowdown> overlap_slowdown(std::span<const OverlapEvidence> ranks) {
     double slowed = 0;
     double unslowed = 0;
     double all = 0;
@@ -130,7 +130,14 @@ std::optional<double> overlap_slowdown(std::span<const OverlapEvidence> ranks) {
     if (pairs < 20 || slowed < all / 10 || unslowed == 0) {
         return std::nullopt;
     }
-    return std::clamp(slowed / unslowed, 1.0, 10.0);
+    const double factor = slowed / unslowed;
+    double squares = 0;
+    for (const OverlapEvidence& rank : ranks) {
+        for (const Likeness& kind : rank.kinds) {
+            squares += std::pow(kind.overlapped_count * (to_ns(kind.overlapped) - factor * to_ns(kind.alone)), 2);
+        }
+    }
+    return Slowdown{std::clamp(factor, 1.0, 10.0), std::sqrt(squares) / unslowed};
 }
 
 }  // namespace ddpsim

@@ -21,7 +21,12 @@ struct OverlapEvidence {
 [[nodiscard]] OverlapEvidence overlap_evidence(const Process& process, const Coverage& in_flight,
                                                std::span<const HostStep> steps);
 
-/// Weighted by time, and at least 1. Empty where too little ran both ways.
-[[nodiscard]] std::optional<double> overlap_slowdown(std::span<const OverlapEvidence> ranks);
+struct Slowdown {
+    double factor = 1;  ///< Weighted by time, and at least 1.
+    double error = 0;   ///< Its standard error, from how far the kinds disagree.
+};
+
+/// Empty where too little ran both ways.
+[[nodiscard]] std::optional<Slowdown> overlap_slowdown(std::span<const OverlapEvidence> ranks);
 
 }  // namespace ddpsim

@@ -98,6 +98,22 @@ void find_copies_back(Pass& pass, const Process& process, Duration limit) {
     }
 }
 
+/// With Gloo the host itself waits for the buckets. A worker that is kept off its core notes its end late, so no
+/// transfer is taken to outlast the moment at which the training loop visibly went on.
+void wait_for_gloo(Pass& pass, const Process& process, std::vector<Call>& calls, Duration limit) {
+    const Stretch after(*process.main, {pass.end, limit});
+    const auto next = std::find_if(after.begin(), after.end(), [&](const Event& event) {
+        return event.role == Role::optimizer || event.role == Role::ddp_forward || !pass.copies_back.empty();
+    });
+    const Duration went_on = std::max(next == after.end() ? limit : next->start, pass.end);
+    for (Call& call : calls_in(calls, pass.backward)) {
+        if (call.purpose != Purpose::job && call.transfer) {
+            call.transfer->end = std::max(std::min(call.transfer->end, went_on), call.transfer->start);
+            pass.end = std::clamp(call.transfer->end, pass.end, went_on);
+        }
+    }
+}
+
 void finish(Pass& pass, const Process& process, std::vector<Call>& calls, Duration limit) {
     pass.end = pass.backward.end = std::max(pass.backward.end, pass.gradients.back().hook.end);
     mark_reducer_calls(pass, calls);
@@ -105,11 +121,8 @@ void finish(Pass& pass, const Process& process, std::vector<Call>& calls, Durati
         return;
     }
     find_copies_back(pass, process, limit);
-    // A CPU waits for the buckets itself, where a GPU's host leaves that to the stream.
-    for (const Call& call : calls_in(calls, pass.backward)) {
-        if (call.purpose != Purpose::job && call.transfer && process.collective_kernels.empty()) {
-            pass.end = std::clamp(call.transfer->end, pass.end, std::max(limit, pass.end));
-        }
+    if (process.collective_kernels.empty()) {
+        wait_for_gloo(pass, process, calls, limit);
     }
 }
 

@@ -10,7 +10,10 @@ std::string run_table(const Comparison& comparison, std::span<const std::string>
     const bool has_ranges =
         std::ranges::any_of(comparison.rows, [](const ComparedRun& row) { return row.range.has_value(); });
     Table table({{"run", Align::left},
-                 {"predicted ms"},
+                 {std::ranges::all_of(comparison.rows,
+                                      [](const ComparedRun& row) { return row.kind == ComparedRun::Kind::baseline; })
+                      ? "job's run ms"
+                      : "predicted ms"},
                  {has_ranges ? "range" : ""},
                  {"measured ms"},
                  {"noise"},

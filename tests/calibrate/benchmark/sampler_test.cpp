@@ -12,15 +12,15 @@ namespace {
 /// Runs `sampler` to its end on made-up times, and returns how often each size was timed.
 std::map<Bytes, int> run(Sampler& sampler, const std::function<Duration(Bytes)>& time_of) {
     std::map<Bytes, int> timings;
-    while (const std::optional<Batch> batch = sampler.next()) {
-        REQUIRE_MESSAGE(timings.contains(batch->size) == (batch->repeats > 0), "one warm-up comes first");
+    while (const std::optional<Batch> asked = sampler.next()) {
+        REQUIRE_MESSAGE(timings.contains(asked->size) == (asked->repeats > 0), "one warm-up comes first");
         std::vector<Duration> times;
-        Duration elapsed = batch->repeats == 0 ? time_of(batch->size) : 0ns;
-        for (int repeat = 0; repeat < batch->repeats; ++repeat) {
-            elapsed += times.emplace_back(time_of(batch->size));
+        Duration elapsed = asked->repeats == 0 ? time_of(asked->size) : 0ns;
+        for (int repeat = 0; repeat < asked->repeats; ++repeat) {
+            elapsed += times.emplace_back(time_of(asked->size));
         }
-        timings[batch->size] += batch->repeats;
-        sampler.record(*batch, times, elapsed);
+        timings[asked->size] += asked->repeats;
+        sampler.record(*asked, times, elapsed);
     }
     return timings;
 }

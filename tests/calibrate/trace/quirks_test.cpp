@@ -75,6 +75,13 @@ TEST_CASE("a kernel that overruns its successor is not counted twice") {
           about(37.55));
 }
 
+TEST_CASE("a Gloo worker that notes its end late does not swallow the optimizer") {
+    const Imported imported =
+        import_texts({replaced(toy_trace({.gpu = false}), R"("dur": 9000.000)", R"("dur": 12000.000)")});
+    CHECK(to_ms(imported.measured.stages[Stage::optimizer]) == about(2));
+    CHECK(replay_ms(imported.job) == about(37.55).epsilon(0.005));
+}
+
 TEST_CASE("a profiler step that crosses the optimizer's does not move the step's end") {
     std::string marks;
     for (int step = 0; step < 3; ++step) {
