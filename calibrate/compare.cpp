@@ -93,7 +93,8 @@ void score(Comparison& comparison) {
     for (const ComparedRun* row : scored) {
         std::vector<const ComparedRun*> rivals;
         for (const ComparedRun* other : scored) {
-            if (other->measured > row->measured && differ_clearly(*row, *other)) {
+            if (other->measured > row->measured && other->run.settings != row->run.settings &&
+                differ_clearly(*row, *other)) {
                 ++comparison.pairs;
                 comparison.wrong_pairs += other->predicted > row->predicted ? 0 : 1;
             }

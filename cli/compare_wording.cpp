@@ -1,5 +1,7 @@
 #include "cli/compare_wording.hpp"
 
+#include <cmath>
+
 #include "cli/wording.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
@@ -15,13 +17,14 @@ std::string headline(const Comparison& comparison) {
         return fmt::format("{} predictions are {} off on average, and {} at worst.", errors.count,
                            format_percent(errors.mean), format_percent(errors.worst));
     }
-    const ComparedRun& row = comparison.rows.front();
+    const ComparedRun& row =
+        *std::ranges::max_element(comparison.rows, {}, [](const ComparedRun& each) { return std::abs(each.error()); });
     if (row.kind == ComparedRun::Kind::baseline) {
         return fmt::format("The step went from {} in the job's run to {} on {}.", format_duration(row.predicted),
                            format_duration(row.measured), count_of(row.run.settings.ranks.value_or(1), "rank"));
     }
-    return fmt::format("The replay is {} off. It has the job's own settings, so it is no prediction.",
-                       format_percent(std::abs(row.error())));
+    return fmt::format("The replay is {}{} off. It has the job's own settings, so it is no prediction.",
+                       comparison.rows.size() > 1 ? "up to " : "", format_percent(std::abs(row.error())));
 }
 
 std::vector<std::string> explanation(const Comparison& comparison) {

@@ -23,6 +23,16 @@ std::string percentiles_in_words(const std::vector<Duration>& times) {
                        format_ms(percentile(times, 95)), format_ms(percentile(times, 99)));
 }
 
+std::string spread_sentence(const std::vector<Duration>& steps, const std::vector<Duration>& tails) {
+    constexpr std::size_t enough_for_percentiles = 20;
+    if (steps.size() < enough_for_percentiles) {
+        return fmt::format("Over {} steps it takes {} to {} ms.", steps.size(), format_ms(std::ranges::min(steps)),
+                           format_ms(std::ranges::max(steps)));
+    }
+    return fmt::format("Over {} steps, the 5th / 50th / 95th / 99th percentile of the step is {}, and of the tail {}.",
+                       steps.size(), percentiles_in_words(steps), percentiles_in_words(tails));
+}
+
 std::string compute_source(const Job& job, const Settings& settings) {
     if (job.estimated && job.recorded.step_times.empty()) {
         return fmt::format("estimated from FLOPs at batch {}", settings.batch.value_or(1));
@@ -135,9 +145,7 @@ std::vector<std::string> explanation(const Timeline& timeline) {
     }
     const std::vector<Duration> steps = collect(timeline.steps, &StepSummary::step);
     if (std::ranges::max(steps) - std::ranges::min(steps) > timeline.step / 1000) {
-        sentences.push_back(fmt::format("Over {} steps (5th / 50th / 95th / 99th percentile): step {}, tail {}.",
-                                        steps.size(), percentiles_in_words(steps),
-                                        percentiles_in_words(collect(timeline.steps, &StepSummary::exposed_tail))));
+        sentences.push_back(spread_sentence(steps, collect(timeline.steps, &StepSummary::exposed_tail)));
     }
     return sentences;
 }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -129,9 +130,9 @@ void write_plain(const Json& value, std::string& out) {
     if (value.is_string()) {
         write_text(value.get_ref<const std::string&>(), out);
     } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
-        const std::size_t start = out.size();
-        fmt::format_to(std::back_inserter(out), "{}", value.get<double>());
-        out += out.find_first_of(".e", start) == std::string::npos ? ".0" : "";
+        std::array<char, 32> buffer{};
+        const std::string_view digits(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value.get<double>()).ptr);
+        out.append(digits).append(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
     } else {
         out += value.is_number_integer() ? std::to_string(value.get<std::int64_t>()) : value.dump();
     }

@@ -6,14 +6,14 @@
 namespace ddpsim {
 namespace {
 
-/// The median over the run's steps, as the simulation takes it, of `figure` at each step's position.
+/// The median over the run's steps of `figure` at each step's position.
 template <typename Figure>
 Duration typically(const TracedRun& run, Figure figure) {
     std::vector<Duration> values;
     for (std::size_t step = 0; step < run.step_count(); ++step) {
         values.push_back(figure(step));
     }
-    return percentile(values, 50);
+    return median(values);
 }
 
 Duration end_of(const TracedCollective& bucket) {

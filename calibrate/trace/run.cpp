@@ -109,7 +109,11 @@ Duration clock_offset(const RankDigest& rank, const RankDigest& first) {
     return std::chrono::abs(offset) > 3 * scatter ? offset : 0ns;
 }
 
-Interval transfer_of(const TracedCollective& collective) { return collective.call.transfer.value_or(Interval()); }
+/// Waking Gloo's worker is part of what its transfer costs.
+Interval transfer_of(const TracedCollective& collective, bool on_gpu) {
+    const Interval transfer = collective.call.transfer.value_or(Interval());
+    return {on_gpu ? transfer.start : std::min(transfer.start, collective.ready), transfer.end};
+}
 
 struct Wire {
     Interval busy;
@@ -140,7 +144,7 @@ void separate_transfer_from_waiting(std::vector<RankDigest>& ranks, std::size_t 
     std::vector<Wire> wires;
     for (std::vector<TracedCollective*>& each : counterparts(ranks, step)) {
         const std::vector<Interval> spans =
-            collect(each, [](const TracedCollective* one) { return transfer_of(*one); });
+            collect(each, [&](const TracedCollective* one) { return transfer_of(*one, ranks.front().on_gpu); });
         const Interval latest{std::ranges::max(spans, {}, &Interval::start).start,
                               std::ranges::max(spans, {}, &Interval::end).end};
         const double bytes = std::max(each.front()->call.size.value_or(0_B).real(), 1.0);

@@ -1,7 +1,6 @@
 #include "cli/text/fit_report.hpp"
 
-#include <cctype>
-
+#include "cli/fit_wording.hpp"
 #include "cli/text/layout.hpp"
 #include "model/curve.hpp"
 #include "model/fit.hpp"
@@ -10,44 +9,6 @@
 
 namespace ddpsim {
 namespace {
-
-std::string in_words(Collective collective) {
-    std::string name(name_of(collective));
-    std::ranges::replace(name, '_', '-');
-    return name;
-}
-
-std::string headline(const Cluster& cluster, const Style& style) {
-    const Curve& curve = main_curve(cluster);
-    const CurveFit fit = fit_curve(curve);
-    std::string name = in_words(curve.collective);
-    name.front() = static_cast<char>(std::toupper(name.front()));
-    std::string text =
-        wrap(style.paint(Ink::bold, fmt::format("{} on {}: latency {}, bandwidth {}{}.", name, shape_in_words(curve),
-                                                format_duration(fit.latency), format_bandwidth(fit.bandwidth),
-                                                cluster.assumed ? " (assumed, not measured)" : "")),
-             style.width);
-    constexpr Bytes usual_bucket = 25_MiB;
-    if (curve.collective == Collective::all_reduce && curve.points.front().size <= usual_bucket &&
-        usual_bucket <= curve.points.back().size) {
-        text += fmt::format("A 25 MiB bucket takes {}.\n", format_duration(TimeBySize(curve)(usual_bucket)));
-    }
-    return text;
-}
-
-std::string provenance(const Cluster& cluster, const Style& style) {
-    std::string backend = cluster.backend;
-    if (backend.size() <= 4 && backend != "gloo") {
-        std::ranges::transform(backend, backend.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    }
-    std::vector<std::string> facts = {cluster.device, std::string(trim(backend + " " + cluster.backend_version)),
-                                      cluster.transport.empty() ? "" : "over " + cluster.transport, cluster.date};
-    std::erase(facts, "");
-    std::string text = facts.empty() ? "" : printable(join(facts, ", ")) + ". ";
-    text += is_nccl(cluster.backend) ? "" : "These are not NCCL's times. ";
-    text += printable(cluster.description);
-    return text.empty() ? "" : wrap(trim(text), style.width);
-}
 
 /// At most a screenful of points, evenly spread from 1 KiB, below which nothing changes; the largest is among them.
 std::vector<Point> points_to_show(const Curve& curve) {
@@ -77,27 +38,14 @@ std::string picture(const Curve& curve, const Style& style) {
 }
 
 std::string curve_table(const std::vector<CurveFit>& fits, const Style& style) {
-    Table table({{"collective", Align::left},
-                 {"ranks"},
-                 {"nodes"},
-                 {"latency"},
-                 {"bandwidth"},
-                 {"hop latency"},
-                 {"link bandwidth"},
-                 {"half at"},
-                 {"error"}});
+    std::vector<Column> columns =
+        collect(fit_titles, [](std::string_view title) { return Column{std::string(title)}; });
+    columns.front().align = Align::left;
+    Table table(std::move(columns));
     for (const CurveFit& fit : fits) {
-        table.add_row({in_words(fit.curve.collective), std::to_string(fit.curve.ranks),
-                       fit.curve.nodes ? std::to_string(*fit.curve.nodes) : "?", format_duration(fit.latency),
-                       format_bandwidth(fit.bandwidth), format_duration(fit.hop_latency),
-                       format_bandwidth(fit.link_bandwidth), format_bytes(fit.half_bandwidth_size),
-                       fit.curve_error ? format_percent(*fit.curve_error) : "-"});
+        table.add_row(fit_cells(fit));
     }
-    return table.render(style) +
-           footnote(
-               "Hop and link: the ring that behaves alike. Half at: the size that gets half the bandwidth. "
-               "Error: the median miss at a size left out; costs are read off the points.",
-               style);
+    return table.render(style) + footnote(fit_note, style);
 }
 
 std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
@@ -126,7 +74,7 @@ std::string suspects_of(const std::vector<CurveFit>& fits, const Style& style) {
 
 std::string fit_report(const Cluster& cluster, const Style& style) {
     const std::vector<CurveFit> fits = fit_curves(cluster);
-    return sections({headline(cluster, style) + provenance(cluster, style), picture(main_curve(cluster), style),
+    return sections({answer(headline(cluster), explanation(cluster), style), picture(main_curve(cluster), style),
                      curve_table(fits, style), suspects_of(fits, style)});
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cli/html/scale.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {
@@ -10,13 +11,6 @@ namespace {
 constexpr std::size_t label_width = 13;
 
 using Cells = std::vector<std::string>;
-
-/// A step of 1, 2 or 5 times a power of ten that cuts `length` into at most `most` pieces.
-double round_step(double length, std::size_t most) {
-    const double rough = length / static_cast<double>(most);
-    const double power = std::pow(10, std::floor(std::log10(rough)));
-    return power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
-}
 
 class Chart {
 public:
