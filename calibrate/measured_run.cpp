@@ -19,6 +19,9 @@ struct SettingColumn {
 std::vector<SettingColumn> setting_columns(const CsvTable& table) {
     std::vector<SettingColumn> columns;
     for (const Setting& setting : setting_table()) {
+        if (setting.flag == "seed" || setting.flag == "steps") {
+            continue;  // In a table of real runs these are the training's, not the simulation's.
+        }
         const std::string key = setting.key();
         if (const std::optional<std::size_t> position = table.column({key})) {
             columns.push_back({&setting, *position, setting.unit});
@@ -51,7 +54,7 @@ Settings settings_in(const CsvTable& table, const CsvRow& row, std::span<const S
 
 void note_other_columns(const CsvTable& table, std::span<const SettingColumn> columns, std::size_t step_column,
                         Warnings& warnings) {
-    const std::optional<std::size_t> counter = table.column({"step", "iteration", "round", "run"});
+    const std::optional<std::size_t> counter = table.column({"step", "iteration", "round", "run", "seed", "steps"});
     const std::vector<std::string> keys = collect(setting_table(), &Setting::key);
     for (std::size_t position = 0; position < table.header().size(); ++position) {
         const std::string& title = table.header()[position];
@@ -91,6 +94,8 @@ MeasuredRun run_from(const Job& job, const Settings& base) {
     run.settings.ranks = recorded.settings.ranks;
     run.settings.ddp = recorded.settings.ddp;
     run.settings.global_batch.reset();
+    run.settings.batch = recorded.settings.batch ? recorded.settings.batch : base.batch;
+    run.settings.gpus_per_node = recorded.settings.gpus_per_node ? recorded.settings.gpus_per_node : base.gpus_per_node;
     if (recorded.settings.ranks && can_replay(job)) {
         run.anatomy = anatomy_of(simulate(job, recorded.settings, nullptr));
     }

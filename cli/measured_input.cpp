@@ -22,6 +22,17 @@ MeasuredRun run_of_figure(const std::string& figure, const Settings& settings) {
     return {.settings = settings, .steps = {step}};
 }
 
+/// Those that cast doubt on the run's settings or its step time, and not just on what-ifs from it.
+void repeat_caveats(const Job& run, const std::string& source, Scenario& scenario) {
+    constexpr std::array<std::string_view, 6> codes = {"ranks-unknown", "one-step",       "damaged-trace",
+                                                       "steps-differ",  "buckets-differ", "no-buckets"};
+    for (const Warning& caveat : run.caveats) {
+        if (std::ranges::find(codes, caveat.code) != codes.end()) {
+            scenario.warnings.push_back({caveat.code, source + ": " + caveat.message});
+        }
+    }
+}
+
 std::vector<MeasuredRun> runs_in(const std::string& argument, Scenario& scenario) {
     std::error_code ignored;
     if (!fs::exists(argument, ignored)) {
@@ -34,14 +45,18 @@ std::vector<MeasuredRun> runs_in(const std::string& argument, Scenario& scenario
         const Imported imported = import_traces(std::array{fs::path(argument)});
         scenario.inputs.insert(scenario.inputs.end(), imported.files.begin(), imported.files.end());
         add_warnings(scenario.warnings, imported.warnings);
+        repeat_caveats(imported.job, argument, scenario);
         return {run_from(imported, scenario.settings)};
     }
     scenario.inputs.emplace_back(argument);
     return at_place(argument, [&]() -> std::vector<MeasuredRun> {
         if (kind == FileKind::job) {
-            return {run_from(read_job(read_text_file(argument)), scenario.settings)};
+            const Job job = read_job(read_text_file(argument));
+            repeat_caveats(job, argument, scenario);
+            return {run_from(job, scenario.settings)};
         }
-        if (kind != FileKind::other_text && kind != FileKind::stream) {
+        const bool may_be_table = kind == FileKind::benchmark_log && contains(read_text_file(argument), "step_ms");
+        if (kind != FileKind::other_text && kind != FileKind::stream && !may_be_table) {
             throw InputError(
                 "this is {}, not a measured run; pass traces, a CSV table of step times, or a time such as 103ms",
                 describe(kind));

@@ -5,7 +5,6 @@
 #include "cli/cluster_input.hpp"
 #include "cli/job_input.hpp"
 #include "model/job_file.hpp"
-#include "model/memory.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 #include "sim/rescale.hpp"
@@ -110,20 +109,17 @@ Scenario load_scenario(const Arguments& arguments, Values values) {
     if (has_network && settings.ranks == 1 && !arguments.has("ranks")) {
         settings.ranks.reset();
     }
+    const bool gives_one_rank_count = std::ranges::any_of(
+        given, [](const Axis& axis) { return axis.size() == 1 && axis.front().setting->flag == "ranks"; });
     for (const std::string& argument : arguments.values("cluster")) {
-        LoadedCluster cluster = load_cluster(
-            argument, arguments.values("ranks").size() == 1 && settings.ranks > 1 ? settings.ranks : std::nullopt);
+        LoadedCluster cluster =
+            load_cluster(argument, gives_one_rank_count && settings.ranks > 1 ? settings.ranks : std::nullopt);
         scenario.clusters.push_back(std::move(cluster.cluster));
         add_warnings(scenario.warnings, cluster.warnings);
         scenario.inputs.insert(scenario.inputs.end(), cluster.files.begin(), cluster.files.end());
     }
     if (!settings.ranks) {
         settings.ranks = only_rank_count(scenario.clusters);
-    }
-    for (const Cluster& cluster : scenario.clusters) {
-        if (cluster.device_memory) {
-            add_warnings(scenario.warnings, memory_warnings(scenario.job, settings, *cluster.device_memory));
-        }
     }
     if (true_step) {
         if (scenario.job.estimated) {

@@ -40,13 +40,6 @@ bool is_device(const fs::path& path) {
     return fs::is_other(fs::status(path, ignored));
 }
 
-/// The file itself, where `path` is a link to it.
-fs::path resolved(const fs::path& path) {
-    std::error_code error;
-    fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-    return error ? path : target;
-}
-
 /// Writes and closes. Returns errno, or 0.
 int write_and_close(int descriptor, std::string_view content, bool to_disk) {
     if (descriptor < 0) {
@@ -82,6 +75,12 @@ int replace(const fs::path& target, std::string_view content) {
 }
 
 }  // namespace
+
+fs::path resolved(const fs::path& path) {
+    std::error_code error;
+    fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+    return error ? path : target;
+}
 
 OutputFile::OutputFile(fs::path path, std::span<const fs::path> inputs) : path_(std::move(path)) {
     std::error_code ignored;

@@ -7,6 +7,9 @@
 
 namespace ddpsim {
 
+/// The file itself, where `path` is a link to it; it need not exist.
+[[nodiscard]] std::filesystem::path resolved(const std::filesystem::path& path);
+
 /// A place to write to, checked before the work that leads up to the writing.
 class OutputFile {
 public:

@@ -7,7 +7,6 @@
 namespace ddpsim {
 namespace {
 
-constexpr Bytes first_default_limit = 1_MiB;
 constexpr Bytes default_limit = 25_MiB;
 constexpr Bytes broadcast_limit = 250_MiB;
 
@@ -63,7 +62,7 @@ std::vector<Bytes> bucket_limits(const DdpSettings& settings) {
         return {first_default_limit, default_limit};
     }
     const Bytes cap = cap_in_bytes(*settings.bucket_cap_mb);
-    return settings.torch_version < TorchVersion{2, 4} ? std::vector{first_default_limit, cap} : std::vector{cap};
+    return settings.torch_version < first_with_plain_caps ? std::vector{first_default_limit, cap} : std::vector{cap};
 }
 
 std::vector<Bucket> assign_buckets(std::span<const Gradient> in_order, std::span<const Bytes> limits) {

@@ -8,6 +8,10 @@
 
 namespace ddpsim {
 
+inline constexpr Bytes first_default_limit = 1_MiB;
+/// Before this, the first bucket had that limit whatever the cap, and there was no list of caps.
+inline constexpr TorchVersion first_with_plain_caps{2, 4};
+
 struct Gradient {
     std::size_t parameter = 0;  ///< Position in Job::parameters.
     Bytes size;

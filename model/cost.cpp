@@ -61,6 +61,11 @@ Costs ring_costs(const Links& links, const Placement& placement) {
     if (costs.nodes == 1 && links.nics_per_node) {
         costs.warnings.push_back(unused_on_one_node("--nics-per-node"));
     }
+    if (placement.gpus_per_node && !links.nics_per_node) {
+        costs.warnings.push_back({"no-effect",
+                                  "a ring is as fast as its slowest link, so the ranks on each node change nothing "
+                                  "here; add --nics-per-node, or a one-node --cluster"});
+    }
     return costs;
 }
 

@@ -106,7 +106,8 @@ private:
 };
 
 bool is_plain_list(const Json& value) {
-    return value.is_array() && std::ranges::none_of(value, [](const Json& item) { return item.is_structured(); });
+    return value.is_array() &&
+           std::ranges::none_of(value, [](const Json& item) { return item.is_structured() || item.is_binary(); });
 }
 
 bool is_small_record(const Json& value) {
@@ -131,7 +132,8 @@ void write_plain(const Json& value, std::string& out) {
         write_text(value.get_ref<const std::string&>(), out);
     } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
         std::array<char, 32> buffer{};
-        const std::string_view digits(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value.get<double>()).ptr);
+        const std::string_view digits(buffer.data(),
+                                      std::to_chars(buffer.begin(), buffer.end(), value.get<double>()).ptr);
         out.append(digits).append(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
     } else {
         out += value.is_number_integer() ? std::to_string(value.get<std::int64_t>()) : value.dump();
@@ -139,6 +141,16 @@ void write_plain(const Json& value, std::string& out) {
 }
 
 void write(const Json& value, std::size_t indent, std::string& out) {
+    if (value.is_binary()) {
+        const std::string_view text(reinterpret_cast<const char*>(value.get_binary().data()),
+                                    value.get_binary().size());
+        for (const std::string_view line : split(text, '\n')) {
+            out.append(line.data() == text.data() ? 0 : 1, '\n')
+                .append(line.data() == text.data() ? 0 : indent, ' ')
+                .append(line);
+        }
+        return;
+    }
     if (value.is_primitive() || value.empty()) {
         write_plain(value, out);
         return;
@@ -286,6 +298,12 @@ std::string JsonNode::text_or(std::string_view key, std::string_view otherwise) 
 bool JsonNode::boolean_or(std::string_view key, bool otherwise) const {
     const std::optional<JsonNode> found = find(key);
     return found ? found->boolean() : otherwise;
+}
+
+Json as_text(const Json& value) {
+    std::string text;
+    write(value, 0, text);
+    return Json::binary(std::vector<std::uint8_t>(text.begin(), text.end()));
 }
 
 std::string to_text(const Json& document) {

@@ -76,5 +76,7 @@ private:
 
 /// Indented JSON that keeps each list of plain values, and each small record, on one line.
 [[nodiscard]] std::string to_text(const Json& document);
+/// A stand-in that to_text() writes as `value`, so that the parts of a large document can be written on all cores.
+[[nodiscard]] Json as_text(const Json& value);
 
 }  // namespace ddpsim

@@ -37,10 +37,10 @@ constexpr Setting ddp_switch(Text flag, Text help) {
 // clang-format off
 constexpr auto table = std::to_array<Setting>({
     {"ranks", placement, value, "N", "processes, one for each GPU",
-     [](Settings& s, Text text) { s.ranks = count_up_to(text, limits::ranks); },
+     [](Settings& s, Text text) { s.ranks = parse_rank_count(text); },
      [](const Settings& s) { return whole(s.ranks); }},
     {"gpus-per-node", placement, value, "N", "ranks on each node (default: as the cluster was measured)",
-     [](Settings& s, Text text) { s.gpus_per_node = count_up_to(text, limits::ranks); },
+     [](Settings& s, Text text) { s.gpus_per_node = parse_rank_count(text); },
      [](const Settings& s) { return whole(s.gpus_per_node); }},
 
     {"bucket-cap-mb", ddp, value, "MIB", "a number, or `default`: 1 MiB for the first bucket and 25 for the rest",
@@ -96,7 +96,7 @@ constexpr auto table = std::to_array<Setting>({
     {"nics-per-node", network, value, "N", "links between one node and the next",
      [](Settings& s, Text text) { s.links.nics_per_node = count_up_to(text, 1024); },
      [](const Settings& s) { return whole(s.links.nics_per_node); }},
-    {"reduce-ms", network, value, "MS", "one time for every all-reduce, in place of a network",
+    {"reduce-ms", network, value, "MS", "one time for every all-reduce and broadcast, in place of a network",
      [](Settings& s, Text text) { s.reduce_time = parse_milliseconds(text); },
      [](const Settings& s) { return if_given(s.reduce_time, to_ms); }},
 

@@ -1,5 +1,6 @@
 #include "model/setting_values.hpp"
 
+#include <charconv>
 #include <cmath>
 
 #include "model/limits.hpp"
@@ -36,12 +37,16 @@ Straggler parse_straggler(std::string_view text) {
 
 /// A number and the unit after it, which may be empty.
 struct Bound {
-    double number;
+    double number = 0;
     std::string_view unit;
 
-    explicit Bound(std::string_view text)
-        : unit(text.substr(std::min(text.find_first_not_of("0123456789.+- "), text.size()))) {
-        number = parse_number(text.substr(0, text.size() - unit.size()));
+    explicit Bound(std::string_view text) {
+        text = trim(text);
+        double ignored = 0;
+        const auto digits = static_cast<std::size_t>(
+            std::from_chars(text.data(), text.data() + text.size(), ignored).ptr - text.data());
+        number = parse_number(digits == 0 ? text : text.substr(0, digits));
+        unit = trim(text.substr(digits));
     }
 };
 
@@ -72,6 +77,8 @@ void expand_range(std::string_view text, std::vector<std::string>& values) {
 }
 
 }  // namespace
+
+int parse_rank_count(std::string_view text) { return static_cast<int>(parse_integer(text, 1, limits::ranks)); }
 
 bool parse_switch(std::string_view text) {
     constexpr std::array<std::string_view, 8> words = {"off", "on", "false", "true", "no", "yes", "0", "1"};

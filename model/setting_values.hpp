@@ -13,6 +13,7 @@ namespace ddpsim {
 /// In the order of CommHook.
 inline constexpr std::array<std::string_view, 3> comm_hook_names = {"none", "fp16", "bf16"};
 
+[[nodiscard]] int parse_rank_count(std::string_view text);
 [[nodiscard]] bool parse_switch(std::string_view text);
 [[nodiscard]] std::optional<double> parse_cap(std::string_view text);
 [[nodiscard]] std::vector<double> parse_cap_list(std::string_view text);

@@ -62,7 +62,7 @@ private:
             add_work(i);
             if (op.kind == Op::Kind::sync) {
                 out_.add_effect(Effect::sync);
-            } else if (op.kind == Op::Kind::collective) {
+            } else if (op.kind == Op::Kind::collective && plan_.ranks() > 1) {
                 run_own_collective(i);
             } else if (op.kind == Op::Kind::ready && !missing_.empty()) {
                 on_gradient(op.parameter);

@@ -2,6 +2,7 @@
 
 #include "model/job_queries.hpp"
 #include "model/limits.hpp"
+#include "model/memory.hpp"
 #include "model/setting_values.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
@@ -36,6 +37,9 @@ void settle_batch(const Job& job, Settings& settings) {
 
 void check_against_pytorch(const Job& job, const Settings& settings) {
     const DdpSettings& ddp = settings.ddp;
+    if (!job.recorded.bucket_sizes.empty() && ddp == job.recorded.settings.ddp) {
+        return;  // It ran.
+    }
     if (has_unused_parameters(job) && !ddp.find_unused_parameters && !ddp.static_graph &&
         (job.recorded.ddp || settings.ranks > 1)) {
         throw InputError(
@@ -50,7 +54,7 @@ void check_against_pytorch(const Job& job, const Settings& settings) {
     if (std::ranges::any_of(ddp.bucket_cap_mb_list, [](double cap) { return cap <= 0; })) {
         throw InputError("PyTorch rejects this: each value of --bucket-cap-mb-list must be above 0");
     }
-    if (!ddp.bucket_cap_mb_list.empty() && ddp.torch_version < TorchVersion{2, 4}) {
+    if (!ddp.bucket_cap_mb_list.empty() && ddp.torch_version < first_with_plain_caps) {
         throw InputError("PyTorch rejects this: {} has no bucket_cap_mb_list; use --bucket-cap-mb",
                          spelling(ddp.torch_version));
     }
@@ -83,7 +87,7 @@ void find_costs(const Job& job, const Cluster* cluster, Plan& plan) {
         const Cluster own{.curves = job.recorded.curves};
         plan.costs = costs_for(&own, {}, {plan.ranks()});
         plan.costs.source = "the job's own";
-        if (job.recorded.step_times.empty()) {
+        if (job.recorded.bucket_sizes.empty()) {
             plan.costs.all_reduce.basis = Basis::assumed;  // Written by hand.
         }
         plan.costs_include_waiting = job.recorded.curves_include_waiting;
@@ -131,7 +135,7 @@ Warnings doubts(const Job& job, const Plan& plan) {
         warnings.push_back({"compute-unchanged", "--gradient-dtype changes what is sent; compute keeps its times."});
     }
     const Variation& variation = plan.settings.variation;
-    if (variation.seed != 0 && variation.jitter.value_or(samples_per_rank(job) > 1 ? 1 : 0) == 0) {
+    if (variation.seed != 0 && variation.jitter.value_or(0) == 0 && !draws_traced_steps(job, plan)) {
         warnings.push_back({"no-effect", "--seed has no effect here, as nothing is drawn at random; add --jitter."});
     }
     if (!ddp.no_sync && ddp.accumulate == 1) {
@@ -156,6 +160,9 @@ Plan make_plan(const Job& job, Settings settings, const Cluster* cluster) {
         plan.forward_scale = plan.backward_scale = seconds(plan.settings) / seconds(job.recorded.settings);
     }
     find_costs(job, cluster, plan);
+    if (cluster != nullptr && cluster->device_memory) {
+        add_warnings(plan.costs.warnings, memory_warnings(job, plan.settings, *cluster->device_memory));
+    }
     plan.warnings = doubts(job, plan);
     return plan;
 }
@@ -167,6 +174,13 @@ Plan with_ddp_settings(const Job& job, Plan plan, const DdpSettings& ddp) {
     return plan;
 }
 
+bool draws_traced_steps(const Job& job, const Plan& plan) {
+    // Costs that include the wait for untraced ranks already hold those ranks' variation.
+    const std::size_t steps = samples_per_rank(job);
+    return !plan.settings.variation.jitter && steps > 1 && !plan.costs_include_waiting &&
+           std::cmp_greater(plan.ranks(), job.samples.size() / steps);
+}
+
 bool is_replay(const Job& job, const Plan& plan) {
     const Settings& recorded = job.recorded.settings;
     const Settings& asked = plan.settings;
@@ -175,7 +189,8 @@ bool is_replay(const Job& job, const Plan& plan) {
     ddp.bucket_cap_mb = recorded.ddp.bucket_cap_mb;
     ddp.bucket_cap_mb_list = recorded.ddp.bucket_cap_mb_list;
     ddp.torch_version = recorded.ddp.torch_version;
-    return !job.recorded.step_times.empty() && asked.ranks == recorded.ranks && ddp == recorded.ddp &&
+    const bool placed_alike = !recorded.gpus_per_node || asked.gpus_per_node == recorded.gpus_per_node;
+    return !job.recorded.step_times.empty() && placed_alike && asked.ranks == recorded.ranks && ddp == recorded.ddp &&
            asked.variation.stragglers.empty() && asked.variation.jitter.value_or(0) == 0 && asked.links == Links() &&
            !asked.reduce_time && keeps_recorded_buckets(job, plan);
 }

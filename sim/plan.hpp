@@ -26,6 +26,9 @@ struct Plan {
 /// The same plan with other buckets.
 [[nodiscard]] Plan with_ddp_settings(const Job& job, Plan plan, const DdpSettings& ddp);
 
+/// Whether there are ranks beyond the traced ones, which draw their steps at random from those.
+[[nodiscard]] bool draws_traced_steps(const Job& job, const Plan& plan);
+
 /// Whether the plan does what the job was recorded doing. Its result is then no prediction.
 [[nodiscard]] bool is_replay(const Job& job, const Plan& plan);
 

@@ -60,12 +60,10 @@ Population::Population(const Job& job, const Plan& plan)
         samples_per_rank_ = samples_per_rank(job);
         traced_ranks_ = job.samples.size() / samples_per_rank_;
     }
-    // Costs that include the wait for untraced ranks already hold those ranks' variation.
-    untraced_draw_ =
-        samples_per_rank_ > 1 && !plan.costs_include_waiting && std::cmp_greater(plan.ranks(), traced_ranks_);
-    const bool random = untraced_draw_ || jitter_ > 0;
-    members_ = group_ranks(plan.ranks(), random ? plan.ranks() : static_cast<int>(traced_ranks_), variation.stragglers);
-    steps_ = variation.steps.value_or(random ? 100 : static_cast<int>(samples_per_rank_));
+    untraced_draw_ = draws_traced_steps(job, plan);
+    members_ =
+        group_ranks(plan.ranks(), is_random() ? plan.ranks() : static_cast<int>(traced_ranks_), variation.stragglers);
+    steps_ = variation.steps.value_or(is_random() ? 100 : static_cast<int>(samples_per_rank_));
 
     const std::vector<Duration> sample_loads = collect(job.samples, load_of);
     typical_ = median_position(collect(members_, [&](const Member& member) {

@@ -24,10 +24,11 @@ public:
     [[nodiscard]] const std::vector<Member>& members() const { return members_; }
     /// The member with the median load, whose optimizer ends delimit the steps.
     [[nodiscard]] std::size_t typical() const { return typical_; }
+    [[nodiscard]] bool is_random() const { return untraced_draw_ || jitter_ > 0; }
     /// How many steps it takes to see the variation.
     [[nodiscard]] int steps() const { return steps_; }
 
-    /// A pace for each member. Warm-up steps are negative.
+    /// A pace for each member. Warm-up steps are negative, and like the first unless they are drawn.
     void draw(int step, std::vector<Pace>& paces) const;
 
 private:

@@ -60,7 +60,7 @@ Bytes Recurrence::draft_buckets(Bytes cap, std::vector<Draft>& buckets) const {
         bool is_first = true;
         bool is_empty = true;
     };
-    const bool small_first = plan_->settings.ddp.torch_version < TorchVersion{2, 4};
+    const bool small_first = plan_->settings.ddp.torch_version < first_with_plain_caps;
     std::array<Open, dtype_count> by_dtype{};
     Bytes same_up_to = std::max(total_ * 2, cap);
     buckets.clear();
@@ -71,7 +71,7 @@ Bytes Recurrence::draft_buckets(Bytes cap, std::vector<Draft>& buckets) const {
         draft = {std::exchange(open.is_empty, false) ? i : draft.first, draft.size + tensor.size, tensor.dtype,
                  std::max(draft.ready, tensor.ready), draft.copy_back + tensor.copy_back};
         const bool capped = !(small_first && open.is_first);
-        if (draft.size >= (capped ? cap : 1_MiB)) {
+        if (draft.size >= (capped ? cap : first_default_limit)) {
             same_up_to = capped ? std::min(same_up_to, draft.size) : same_up_to;
             buckets.push_back(draft);
             open = {.is_first = false};

@@ -1,5 +1,6 @@
 #include "sim/simulate.hpp"
 
+#include "model/curve.hpp"
 #include "model/limits.hpp"
 #include "model/statistics.hpp"
 #include "sim/lowering.hpp"
@@ -10,17 +11,12 @@
 namespace ddpsim {
 namespace {
 
-/// Enough for the host to get its lead over the stream, and for ranks to settle into their offsets.
-constexpr int warm_up_steps = 2;
-
-/// Consecutive steps of one program on one population.
+/// Consecutive steps of one program on one population, from when they have settled.
 class Run {
 public:
     Run(const Lowered& lowered, const Population& population)
         : population_(population), engine_(lowered.program, population.members().size()) {
-        while (next_step_ < 0) {
-            step();
-        }
+        warm_up();
     }
 
     StepEvents step(std::span<const std::size_t> watched = {}) {
@@ -31,10 +27,34 @@ public:
     [[nodiscard]] Duration now() const { return engine_.now(population_.typical()); }
 
 private:
+    /// A host gets its lead over its stream, and a slow rank its lag, only by a little in each step. Steps that are
+    /// drawn at random never repeat, but there are many of them to take the median of.
+    void warm_up() {
+        const int most_steps = population_.is_random() ? 2 : 32;
+        std::vector<Duration> periods;
+        for (int step = 1; step <= most_steps; ++step) {
+            const Duration previous = periods.empty() ? 0ns : periods.front();
+            periods.resize(population_.members().size());
+            for (std::size_t member = 0; member < periods.size(); ++member) {
+                periods[member] = -engine_.now(member);
+            }
+            population_.draw(-step, paces_);
+            engine_.run_step(paces_);
+            for (std::size_t member = 0; member < periods.size(); ++member) {
+                periods[member] += engine_.now(member);
+            }
+            if (std::ranges::all_of(periods, [&](Duration period) {
+                    return std::chrono::abs(period - previous) <= previous / 10'000;
+                })) {
+                return;
+            }
+        }
+    }
+
     const Population& population_;
     Engine engine_;
     std::vector<Pace> paces_;
-    int next_step_ = -warm_up_steps;
+    int next_step_ = 0;
 };
 
 struct Summary {
@@ -130,7 +150,7 @@ Bytes sent_per_rank(const Timeline& timeline) {
     }
     const DdpSettings& ddp = timeline.settings.ddp;
     const int reductions = ddp.no_sync ? 1 : ddp.accumulate;
-    return {std::llround(payload * reductions * 2 * (timeline.ranks() - 1) / timeline.ranks())};
+    return {std::llround(payload * reductions * traffic_factor(Collective::all_reduce, timeline.ranks()))};
 }
 
 void note_network_basis(const Plan& plan, Timeline& timeline) {
@@ -165,11 +185,12 @@ Plan with_costs_scaled(Plan plan, double factor) {
 }
 
 Timeline simulate(const Job& job, const Plan& plan) {
-    Timeline timeline{.settings = plan.settings,
-                      .startup_broadcast = startup_broadcast(job, plan),
-                      .replay = is_replay(job, plan),
-                      .compute_basis = job.recorded.step_times.empty() ? Basis::assumed : Basis::measured,
-                      .warnings = plan.warnings};
+    Timeline timeline{
+        .settings = plan.settings,
+        .startup_broadcast = startup_broadcast(job, plan),
+        .replay = is_replay(job, plan),
+        .compute_basis = job.estimated || job.recorded.step_times.empty() ? Basis::assumed : Basis::measured,
+        .warnings = plan.warnings};
     std::vector<std::function<void()>> runs = {[&] { run_in_detail(job, plan, timeline); },
                                                [&] {
                                                    Plan free = with_costs_scaled(plan, 0);

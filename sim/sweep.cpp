@@ -53,7 +53,14 @@ double speed_up(const Job& job, const Timeline& timeline) {
     alone.variation.stragglers.clear();
     alone.links = {};
     alone.reduce_time.reset();
-    return timeline.ranks() * ratio(step_time(job, make_plan(job, alone, nullptr)), timeline.step);
+    const Plan plan = make_plan(job, alone, nullptr);
+    Duration all_work = scaled(step_time(job, plan), timeline.ranks());
+    if (timeline.settings.global_batch) {
+        // One device accumulates it all, and steps its optimizer once.
+        const StageTimes stages = simulate(job, plan).stages;
+        all_work -= scaled(stages[Stage::reduction] + stages[Stage::optimizer], timeline.ranks() - 1);
+    }
+    return ratio(all_work, timeline.step);
 }
 
 void mark_best(std::span<SweepPoint> group, double margin) {
@@ -98,6 +105,8 @@ Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clust
         }
         point.timeline = simulate(job, with(base, chosen), clusters.empty() ? nullptr : &clusters[point.cluster]);
         drop_detail(point.timeline);
+        // At most one of several clusters is the one that the job ran on.
+        point.timeline.replay = point.timeline.replay && clusters.size() < 2;
         if (ranks_vary) {
             point.speed_up = speed_up(job, point.timeline);
         }

@@ -183,7 +183,7 @@ Tuning tune(const Job& job, const Plan& plan) {
     tuning.for_trainer = choose_for_trainer(search, job, tuning);
 
     const UnevenLayouts layouts(recurrence, given);
-    if (given.torch_version >= TorchVersion{2, 4}) {
+    if (given.torch_version >= first_with_plain_caps) {
         tuning.best_list = find_best_list(search, layouts, tuning);
     }
     tuning.lower_bound = lower_bound(job, plan, recurrence, layouts);

@@ -20,7 +20,7 @@ struct Imported {
 /// `paths` are files and folders. `ranks` is for traces that do not state their rank count. Throws InputError.
 [[nodiscard]] Imported import_traces(std::span<const std::filesystem::path> paths, std::optional<int> ranks = {});
 
-/// The same for one file's trace.
+/// The same for a trace in memory, for tests and fuzzing.
 [[nodiscard]] Imported import_trace(const Trace& trace, std::optional<int> ranks = {});
 
 }  // namespace ddpsim

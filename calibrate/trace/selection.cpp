@@ -39,7 +39,7 @@ std::vector<fs::path> traces_among(std::span<const fs::path> paths) {
         const std::size_t before = traces.size();
         for (const fs::path& file : files_under(path)) {
             const FileKind kind = at_place(file.string(), [&] { return kind_of_file(file); });
-            if (kind == FileKind::trace || kind == FileKind::stream) {
+            if (kind == FileKind::trace || (kind == FileKind::stream && paths.size() == 1)) {
                 traces.push_back(file);
             } else if (file == path) {
                 throw InputError(

@@ -22,6 +22,15 @@ void merge(TraceHeader& header, const TraceHeader& more) {
     header.untimed_kernels += more.untimed_kernels;
 }
 
+void sort_outer_first(Track& track) {
+    const auto before = [](const Event& a, const Event& b) {
+        return a.start != b.start ? a.start < b.start : a.end > b.end;
+    };
+    if (!std::ranges::is_sorted(track, before)) {
+        std::stable_sort(track.begin(), track.end(), before);
+    }
+}
+
 /// Several threads each take a chunk and parse it. Their results enter the trace in the file's order.
 class Reader {
 public:
@@ -42,14 +51,11 @@ public:
                 "the trace is cut short or corrupt, so none of its steps is known to be whole. Record it again, let "
                 "the export finish, and give each rank a file of its own");
         }
+        std::vector<Track*> tracks;
         for (auto& [id, track] : trace_.tracks) {
-            const auto outer_first = [](const Event& a, const Event& b) {
-                return a.start != b.start ? a.start < b.start : a.end > b.end;
-            };
-            if (!std::ranges::is_sorted(track, outer_first)) {
-                std::stable_sort(track.begin(), track.end(), outer_first);
-            }
+            tracks.push_back(&track);
         }
+        parallel_for(tracks.size(), [&](std::size_t i) { sort_outer_first(*tracks[i]); });
         return std::move(trace_);
     }
 

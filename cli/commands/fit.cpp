@@ -13,13 +13,11 @@
 #include "model/cluster_file.hpp"
 #include "model/cost.hpp"
 #include "model/curve.hpp"
-#include "model/limits.hpp"
+#include "model/setting_values.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {
 namespace {
-
-int parse_count(std::string_view text) { return static_cast<int>(parse_integer(text, 1, limits::ranks)); }
 
 /// A hint that no file needed must at least agree with what the files say.
 void require_agreement(const LoadedCluster& loaded, const LogHints& hints) {
@@ -38,7 +36,7 @@ ExitStatus run_fit(const Arguments& arguments, Console& console) {
         throw InputError("fit needs a log, such as the output of all_reduce_perf; see --help");
     }
     require_different_files(arguments, "output", "html");
-    const LogHints hints{arguments.parsed("ranks", parse_count), arguments.parsed("nodes", parse_count)};
+    const LogHints hints{arguments.parsed("ranks", parse_rank_count), arguments.parsed("nodes", parse_rank_count)};
     LoadedCluster loaded = load_merged(arguments.operands(), hints);
     require_agreement(loaded, hints);
     Cluster& cluster = loaded.cluster;

@@ -7,7 +7,7 @@
 #include "io/output_file.hpp"
 #include "model/job_file.hpp"
 #include "model/job_queries.hpp"
-#include "model/limits.hpp"
+#include "model/setting_values.hpp"
 #include "sim/rescale.hpp"
 #include "sim/simulate.hpp"
 
@@ -21,8 +21,7 @@ ExitStatus run_import(const Arguments& arguments, Console& console) {
             "no trace is given; pass the files that torch.profiler or ddpsim.Recorder wrote, or their folder");
     }
     const std::optional<Duration> true_step = arguments.parsed("step-ms", parse_milliseconds);
-    const auto ranks = arguments.parsed(
-        "ranks", [](std::string_view text) { return static_cast<int>(parse_integer(text, 1, limits::ranks)); });
+    const auto ranks = arguments.parsed("ranks", parse_rank_count);
     Imported imported = import_traces(paths, ranks);
     const auto output =
         arguments.parsed("output", [&](const std::string& path) { return OutputFile(path, imported.files); });

@@ -25,7 +25,16 @@ ExitStatus run_memory(const Arguments& arguments, Console& console) {
                           .activations = arguments.parsed("activations", parse_bytes),
                           .device_memory = arguments.parsed("device-memory", parse_device_memory)};
     Scenario scenario = load_scenario(arguments);
-    std::erase_if(scenario.warnings, [](const Warning& warning) { return warning.code == "does-not-fit"; });
+    const Job& job = scenario.job;
+    std::ranges::copy_if(job.caveats, std::back_inserter(scenario.warnings), [](const Warning& caveat) {
+        return caveat.code == "sizes-estimated" || caveat.code == "buckets-differ" || caveat.code == "steps-differ";
+    });
+    if (!options.optimizer && job.optimizer == "sgd" && !job.recorded.step_times.empty() &&
+        !job.parameters.front().index) {
+        scenario.warnings.push_back({"assumed-optimizer",
+                                     "a trace does not show whether SGD has momentum, so none is counted; if it has, "
+                                     "pass --optimizer sgd-momentum"});
+    }
     options.device_memory = options.device_memory ? options.device_memory : memory_of(scenario.cluster());
 
     const MemoryUse use = memory_use(scenario.job, scenario.settings, options);

@@ -1,6 +1,7 @@
 #include "cli/json/timeline_json.hpp"
 
 #include "model/statistics.hpp"
+#include "sim/parallel.hpp"
 
 namespace ddpsim {
 namespace {
@@ -44,6 +45,22 @@ Json summary_json(const Timeline& timeline) {
     return json;
 }
 
+Json point_json(const Sweep& sweep, const SweepPoint& point) {
+    Json json = summary_json(point.timeline);
+    if (!sweep.cluster_names.empty()) {
+        json["settings"]["cluster"] = sweep.cluster_names[point.cluster];
+    }
+    json["best"] = point.best;
+    json["ties_with_best"] = point.ties_with_best;
+    json["speed_up"] = point.speed_up ? Json(*point.speed_up) : Json();
+    json["scaling_efficiency"] = point.speed_up ? Json(point.efficiency()) : Json();
+    Json& buckets = json["buckets"];
+    for (const Transfer& bucket : point.timeline.buckets) {
+        buckets.push_back(transfer_json(bucket));
+    }
+    return json;
+}
+
 }  // namespace
 
 Json percentiles_json(const std::vector<Duration>& times) {
@@ -79,22 +96,11 @@ Json timeline_json(const Timeline& timeline, const Job& job) {
 }
 
 Json sweep_json(const Sweep& sweep) {
+    std::vector<Json> results(sweep.points.size());
+    parallel_for(results.size(), [&](std::size_t i) { results[i] = as_text(point_json(sweep, sweep.points[i])); });
     // An ordered object copies its values when it grows, so every key is there before the large values are.
-    Json json = {{"tie_margin_percent", 100 * sweep.tie_margin}, {"results", Json::array()}, {"warnings", nullptr}};
-    for (const SweepPoint& point : sweep.points) {
-        Json& result = json["results"].emplace_back(summary_json(point.timeline));
-        if (!sweep.cluster_names.empty()) {
-            result["settings"]["cluster"] = sweep.cluster_names[point.cluster];
-        }
-        result["best"] = point.best;
-        result["ties_with_best"] = point.ties_with_best;
-        result["speed_up"] = point.speed_up ? Json(*point.speed_up) : Json();
-        result["scaling_efficiency"] = point.speed_up ? Json(point.efficiency()) : Json();
-        Json& buckets = result["buckets"];
-        for (const Transfer& bucket : point.timeline.buckets) {
-            buckets.push_back(transfer_json(bucket));
-        }
-    }
+    Json json = {{"tie_margin_percent", 100 * sweep.tie_margin}, {"results", nullptr}, {"warnings", nullptr}};
+    json["results"] = std::move(results);
     return json;
 }
 

@@ -62,6 +62,13 @@ TEST_CASE("a table's mistakes are named") {
           R"(The column "bucket_cap" is no setting, and is passed over; did you mean "bucket_cap_mb"?)");
 }
 
+TEST_CASE("a run keeps its own batch, and a training's seed does not split it") {
+    Job other = recorded_job();
+    other.recorded.settings.batch = 64;
+    CHECK(run_from(other, {.batch = 32}).settings.batch == 64);
+    CHECK(against("seed,step_ms\n1,24\n2,25\n").rows.size() == 1);
+}
+
 TEST_CASE("a profiled time is not held against an unprofiled one in silence") {
     Job job = recorded_job();
     job.recorded.profiled = true;

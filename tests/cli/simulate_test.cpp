@@ -93,6 +93,11 @@ TEST_CASE("a preset's times follow its batch, its rate, or a true step time") {
     CHECK(ask(words_of("simulate resnet18 --batch 7 --step-ms 50")).at("step_ms").number() == doctest::Approx(50));
 }
 
+TEST_CASE("a sweep warns of a point that does not fit the device") {
+    CHECK_FALSE(warns(ask(words_of("sweep gpt2 --cluster a100-ib --ranks 8 --batch 2,4")), "does-not-fit"));
+    CHECK(warns(ask(words_of("sweep gpt2 --cluster a100-ib --ranks 8 --batch 2,512")), "does-not-fit"));
+}
+
 TEST_CASE("names from files stay text in CSV and on a terminal") {
     const ScratchFolder folder;
     const std::string cluster =

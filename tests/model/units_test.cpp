@@ -47,6 +47,7 @@ TEST_CASE("figures are printed to about three digits") {
 TEST_CASE("lists hold values and ranges") {
     using Values = std::vector<std::string>;
     CHECK(expand_list("default,1:16:x4") == Values{"default", "1", "4", "16"});
+    CHECK(expand_list("10:1e3:x10") == Values{"10", "100", "1000"});
     CHECK(expand_list("0.1:0.3:0.1") == Values{"0.1", "0.2", "0.3"});
     CHECK(expand_list("10:40Gbit/s:x2") == Values{"10Gbit/s", "20Gbit/s", "40Gbit/s"});
     CHECK(error_of(expand_list, "1us:1ms:x2") == R"(the range "1us:1ms:x2" mixes units; use one throughout)");

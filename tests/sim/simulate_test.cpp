@@ -123,6 +123,20 @@ TEST_CASE("a host that is the bound hides the tail, unless it synchronises") {
     CHECK(step_of(job, fixed_cost(3ms)).step == 18ms);
 }
 
+TEST_CASE("a step is the settled period, even where a slightly slower host takes many steps to hold the others up") {
+    // Each host goes on for 5 ms after its launch, which hides rank 1's lag until that has grown to as much.
+    Job job = job_ready_at({1ms});
+    job.samples[0].times[2].host = 10ms;
+    job.overheads.copy_back.fixed.host = 5ms;
+    job.samples.push_back({1, job.samples[0].times});
+    job.samples[1].times[2].host = 10500us;
+    job.ops.insert(job.ops.end() - 1, {Op::Kind::sync, Phase::optimizer});
+    for (Sample& sample : job.samples) {
+        sample.times.emplace_back();
+    }
+    CHECK(step_of(job, fixed_cost(1ms)).step == 15500us);
+}
+
 TEST_CASE("with jitter the slowest of more ranks is slower, and a seed repeats") {
     const auto step_on = [](int ranks, std::uint64_t seed) {
         Settings settings = fixed_cost(0ms, ranks);

@@ -128,5 +128,13 @@ TEST_CASE("a sweep marks the best cap and its ties for each rank count, and scal
     CHECK(result.points[3].efficiency() == 0.625);
 }
 
+TEST_CASE("at a global batch, one device would step its optimizer only once") {
+    Settings settings = fixed_cost(0ms);
+    settings.batch = 1;
+    settings.global_batch = 4;
+    const Axis ranks = {{&setting_named("ranks"), "2"}, {&setting_named("ranks"), "4"}};
+    CHECK(sweep(job_ready_at({10ms}, {.optimizer = 10ms}), settings, {}, {ranks}).points[1].speed_up == 50.0 / 20);
+}
+
 }  // namespace
 }  // namespace ddpsim
