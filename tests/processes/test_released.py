@@ -1,0 +1,57 @@
+"""The two promises, held against what was released: tests/released/ only ever grows."""
+
+import json
+import subprocess
+
+import pytest
+
+from runs import DDPSIM, ROOT
+
+RELEASED = ROOT / "tests/released"
+COMMANDS = json.loads((RELEASED / "commands.json").read_text())
+
+
+def ask(command):
+    done = subprocess.run([DDPSIM, *command.split(), "--json"], cwd=RELEASED, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def keys_of(value, path=""):
+    """Each path to a value, with the value's type."""
+    if isinstance(value, dict):
+        return {key for name, item in value.items() for key in keys_of(item, f"{path}.{name}")}
+    if isinstance(value, list):
+        return {f"{path}[]"} | {key for item in value for key in keys_of(item, f"{path}[]")}
+    kinds = {bool: "boolean", int: "number", float: "number", str: "text", type(None): "null"}
+    return {f"{path}: {kinds[type(value)]}"}
+
+
+def holds(released, keys):
+    """What was unknown may have become known."""
+    return released in keys or (released.endswith(": null") and any(key.startswith(released[:-6]) for key in keys))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_released_command_keeps_its_keys(command):
+    keys = keys_of(ask(command))
+    assert [released for released in COMMANDS[command] if not holds(released, keys)] == []
+
+
+def test_a_version_1_job_and_cluster_mean_what_they_meant():
+    # Forward ends at 3 ms and the broadcast adds 1. The gradients are then ready at 6 and 10, and reduce for 2 and 4.
+    step = ask("simulate short-job.json --cluster cluster.json")
+    assert [(bucket["start_ms"], bucket["end_ms"]) for bucket in step["buckets"]] == [(6, 8), (10, 14)]
+    assert step["step_ms"] == 16
+    assert step["warnings"] == [{"code": "example", "message": "Made up."}]
+
+
+def test_a_version_1_recording_and_its_job_open_whole():
+    recording = ask("import recording")
+    assert recording["traced_ranks"] == [0, 1]
+    assert recording["unprofiled_step_ms"] > 0
+    for job in ("recording", "long-job.json"):
+        step = ask(f"simulate {job}")
+        assert [bucket["bytes"] for bucket in step["buckets"]] == recording["measured"]["bucket_bytes"]
+        assert step["buckets"][-1]["tensors"][-1] == "0.weight"
+        assert step["kind"] == "replay"
