@@ -112,8 +112,8 @@ std::string import_report(const Imported& imported, const std::optional<Timeline
                                                     has_costs ? "" : " --cluster CLUSTER --ranks N")
                                       : "Nothing was written; -o FILE saves the job.";
     return sections({answer(step_sentence(measured), findings(imported), style), stage_table(measured, style),
-                     measured.buckets.empty() ? "" : traced_bucket_table(measured, style), job_table(imported, replay, style),
-                     wrap(next, style.width)});
+                     measured.buckets.empty() ? "" : traced_bucket_table(measured, style),
+                     job_table(imported, replay, style), wrap(next, style.width)});
 }
 
 }  // namespace ddpsim

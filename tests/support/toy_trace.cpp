@@ -70,7 +70,9 @@ private:
         for (int i = 0; i < 4; ++i) {
             const int size = mebibytes.at(static_cast<std::size_t>(i));
             const double length = 4000 + i * run_.uneven_us + (run_.rank == 1 ? run_.late_us : 0);
-            node("MmBackward", "", [&] { compute("aten::mm", length * (stream_ < channel_ ? run_.slowdown : 1)); }, [] {});
+            node(
+                "MmBackward", "", [&] { compute("aten::mm", length * (stream_ < channel_ ? run_.slowdown : 1)); },
+                [] {});
             node(
                 "torch::autograd::AccumulateGrad", shape(size * elements_in_mebibyte), [] {},
                 [&] {
