@@ -10,8 +10,8 @@ dependencies:
   - accelerate
   - lightning
   - pytest
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=1.20
   - pip
   # Unlike earlier ones, this clang-tidy spends no time on system headers. clang-22 has its built-in ones.
   - clang-tools=22

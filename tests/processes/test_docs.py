@@ -37,7 +37,7 @@ def readme_commands():
 
 
 def installed(folder):
-    """Variables under which `ddpsim` is the wheel that DDPSIM_WHEEL names, in a fresh environment, or else this build."""
+    """Variables under which `ddpsim` is DDPSIM_WHEEL's, installed in a fresh environment, or else this build's."""
     if not (wheel := os.environ.get("DDPSIM_WHEEL")):
         path = [str(DDPSIM.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
         return {"PATH": os.pathsep.join(path), "PYTHONPATH": str(ROOT / "python")}
