@@ -42,8 +42,10 @@ private:
     std::string take_quoted() {
         std::string cell;
         for (std::size_t at = 1; at < rest_.size(); ++at) {
-            if (rest_[at] == '"' && !rest_.substr(++at).starts_with('"')) {
-                rest_.remove_prefix(at);
+            if (rest_.substr(at).starts_with(R"("")")) {
+                ++at;
+            } else if (rest_[at] == '"') {
+                rest_.remove_prefix(at + 1);
                 line_ += static_cast<std::size_t>(std::ranges::count(cell, '\n'));
                 return cell;
             }

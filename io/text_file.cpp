@@ -60,7 +60,7 @@ std::string normalised(std::string_view bytes) {
         } else if (length == 0) {
             append_utf8(text, static_cast<unsigned char>(bytes.front()));
         } else {
-            text.append(bytes.data(), length);
+            text += bytes.substr(0, length);
         }
         bytes.remove_prefix(std::max<std::size_t>(length, 1));
     }

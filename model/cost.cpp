@@ -136,7 +136,7 @@ Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& sha
 CollectiveCost across_nodes(const CollectiveCost& inside, Collective collective, const Shape& shape,
                             const Network& network) {
     const Duration inner_latency = inside.time(0_B);
-    const Duration hops = scaled(network.hop_latency, ring_hops(collective, *shape.nodes));
+    const Duration hops = scaled(network.hop_latency, ring_hops(collective, shape.nodes.value()));
     const Bandwidth rate{network.bandwidth.gb_per_s / traffic_factor(collective, shape.ranks)};
     return {.time = [=, time = inside.time](Bytes size) {
         return hops + std::max(time(size), inner_latency + rate.time_for(size));

@@ -9,7 +9,7 @@ namespace {
 /// The slope at the end of a curve that `end` points to: the median of the chords to the next three points that are far
 /// enough away for noise not to decide. Empty where there is no such point.
 template <typename Iterator>
-std::optional<double> slope_at(Iterator end, Iterator other_end) {
+std::optional<double> slope_at(const Iterator& end, const Iterator& other_end) {
     constexpr double far_enough = 1.5;
     std::vector<double> chords;
     for (auto point = std::next(end); point != other_end && chords.size() < 3; ++point) {

@@ -46,7 +46,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
             while (helpers.size() + 1 < threads) {
                 helpers.emplace_back(take_turns);
             }
-        } catch (const std::system_error&) {
+        } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
             // Login nodes limit threads; those that did start share the work.
         }
         take_turns();

@@ -26,10 +26,10 @@ void settle_batch(const Job& job, Settings& settings) {
     if (!settings.batch) {
         throw InputError("--global-batch needs the samples in one rank's micro-batch; add --batch");
     }
-    const std::int64_t each_pass = std::int64_t{*settings.batch} * *settings.ranks;
+    const std::int64_t each_pass = std::int64_t{*settings.batch} * settings.ranks.value();
     if (*settings.global_batch % each_pass != 0 || *settings.global_batch / each_pass > limits::micro_batches) {
         throw InputError("--global-batch {} is not 1 to {} times {} with --batch {}; give a multiple of {}",
-                         *settings.global_batch, limits::micro_batches, count_of(*settings.ranks, "rank"),
+                         *settings.global_batch, limits::micro_batches, count_of(settings.ranks.value(), "rank"),
                          *settings.batch, each_pass);
     }
     settings.ddp.accumulate = static_cast<int>(*settings.global_batch / each_pass);
@@ -67,7 +67,7 @@ void check_stragglers(const Settings& settings) {
     for (const Straggler& straggler : settings.variation.stragglers) {
         if (straggler.rank >= settings.ranks) {
             throw InputError("--straggler names rank {}, but the ranks are 0 to {}", straggler.rank,
-                             *settings.ranks - 1);
+                             settings.ranks.value() - 1);
         }
     }
 }

@@ -100,6 +100,7 @@ Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clust
     parallel_for(result.points.size(), [&](std::size_t i) {
         SweepPoint& point = result.points[i];
         std::vector<Assignment> chosen;
+        chosen.reserve(result.axes.size());
         for (std::size_t axis = 0; axis < result.axes.size(); ++axis) {
             chosen.push_back(result.axes[axis][point.choices[axis]]);
         }
@@ -110,7 +111,8 @@ Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clust
         if (ranks_vary) {
             point.speed_up = speed_up(job, point.timeline);
         }
-        if ((rows_kept += std::ssize(point.timeline.buckets) + std::ssize(point.timeline.steps)) > limits::sweep_rows) {
+        rows_kept += std::ssize(point.timeline.buckets) + std::ssize(point.timeline.steps);
+        if (rows_kept > limits::sweep_rows) {
             throw InputError("the sweep's buckets and steps add up to more than the limit of {}; list fewer values",
                              limits::sweep_rows);
         }

@@ -60,7 +60,7 @@ auto sharing_failure(Rendezvous& rendezvous, Work work) {
 }
 
 int local_rank_count(std::optional<int> wanted, std::optional<int> gpus) {
-    if (gpus && wanted > gpus) {
+    if (wanted && gpus && *wanted > *gpus) {
         throw MachineError("--ranks is {}, but this machine shows {}; NCCL needs one for each rank", *wanted,
                            count_of(*gpus, "GPU"));
     }

@@ -26,6 +26,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 /// posix_spawn cannot ask the kernel to kill the child with its parent.
 pid_t spawn(std::vector<std::string> command, const Environment& environment) {
     std::vector<std::string> variables;
+    variables.reserve(environment.variables.size());
     for (const auto& [name, value] : environment.variables) {
         variables.push_back(fmt::format("{}={}", name, value));
     }

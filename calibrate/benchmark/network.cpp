@@ -6,6 +6,7 @@
 #include <utility>
 
 // After <utility>, which Boost 1.74 needs and does not include.
+#define BOOST_ASIO_NO_DEPRECATED
 #include <boost/asio/connect.hpp>
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/executor_work_guard.hpp>

@@ -90,7 +90,7 @@ bool NcclTable::continue_row(Words words) {
     for (std::size_t at = 0; at + algbw_at_ + 1 < words.size(); ++at) {
         const std::optional<double> time = number_in(words[at]);
         const std::optional<double> algbw = number_in(words[at + algbw_at_]);
-        if (time > 0 && algbw && number_in(words[at + algbw_at_ + 1])) {
+        if (time && *time > 0 && algbw && number_in(words[at + algbw_at_ + 1])) {
             const double expected = open.row.bytes / (*time * microseconds_in_unit_ * 1e3);
             // Before 2020, all-gather's algbw was (n-1)/n of that.
             if (*algbw < 1.1 * expected + 0.01 && *algbw > 0.45 * expected - 0.01) {

@@ -30,7 +30,7 @@ std::optional<Point> point_in_line(Words words, double shares) {
     }
     for (; first + 1 < words.size(); ++first) {
         if (is_digits(words[first]) && contains(words[first + 1], ".")) {
-            return timed_point(*number_in(words[first]) * shares, *number_in(words[first + 1]));
+            return timed_point(number_in(words[first]).value() * shares, number_in(words[first + 1]).value());
         }
     }
     return std::nullopt;

@@ -55,7 +55,8 @@ void Chunks::read_more(std::string& text) {
     const std::size_t count = stream_->read({text.data() + held, wanted});
     text.resize(held + count);
     stream_ended_ = count < wanted;
-    if ((read_ += Bytes{static_cast<std::int64_t>(count)}) > limits::unpacked_trace) {
+    read_ += Bytes{static_cast<std::int64_t>(count)};
+    if (read_ > limits::unpacked_trace) {
         throw InputError("it unpacks to more than the limit of {}; trace fewer steps",
                          format_bytes(limits::unpacked_trace));
     }

@@ -98,6 +98,7 @@ std::vector<Curve> traced_curves(const TracedRun& run, std::span<const Bytes> bu
         }
     }
     std::vector<Curve> curves;
+    curves.reserve(times.size());
     for (const auto& [collective, by_size] : times) {
         curves.push_back({collective, run.world_size, std::nullopt, collect(by_size, [](const auto& size) {
                               return Point{size.first, median(size.second)};

@@ -61,7 +61,8 @@ std::optional<DdpSettings> with_inferred_caps(const Job& job, DdpSettings settin
     for (const TorchVersion version : {settings.torch_version, TorchVersion{2, 3}}) {
         DdpSettings capped = settings;
         capped.torch_version = version;
-        if ((capped.bucket_cap_mb = infer_cap(job, capped))) {
+        capped.bucket_cap_mb = infer_cap(job, capped);
+        if (capped.bucket_cap_mb) {
             return capped;
         }
     }

@@ -39,19 +39,17 @@ std::vector<std::size_t> match_recording(const TracedStep& step, const Recording
 
 /// Returns the parameter of each traced gradient.
 std::vector<std::size_t> add_parameters(const TracedStep& step, const Recording* recording, Job& job) {
-    std::vector<std::size_t> parameter_of =
-        recording != nullptr ? match_recording(step, *recording) : std::vector<std::size_t>();
-    if (!parameter_of.empty()) {
-        job.parameters = recording->parameters;
-        return parameter_of;
-    }
     if (recording != nullptr) {
+        if (std::vector<std::size_t> matched = match_recording(step, *recording); !matched.empty()) {
+            job.parameters = recording->parameters;
+            return matched;
+        }
         job.caveats.push_back({"recording-differs",
                                "The traced gradients are not the parameters that the recorder listed, "
                                "so their names and registration order are not used."});
     }
     job.parameters = traced_parameters(step, job.caveats);
-    parameter_of.resize(step.gradients.size());
+    std::vector<std::size_t> parameter_of(step.gradients.size());
     std::iota(parameter_of.begin(), parameter_of.end(), 0);
     return parameter_of;
 }

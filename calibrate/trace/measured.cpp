@@ -9,9 +9,9 @@ namespace {
 /// The median over the run's steps of `figure` at each step's position.
 template <typename Figure>
 Duration typically(const TracedRun& run, Figure figure) {
-    std::vector<Duration> values;
-    for (std::size_t step = 0; step < run.step_count(); ++step) {
-        values.push_back(figure(step));
+    std::vector<Duration> values(run.step_count());
+    for (std::size_t step = 0; step < values.size(); ++step) {
+        values[step] = figure(step);
     }
     return median(values);
 }

@@ -197,6 +197,7 @@ std::vector<Parameter> traced_parameters(const TracedStep& step, Warnings& cavea
                             ? buckets.front()->call.dtype.value_or(DType::float32)
                             : DType::float32;
     std::vector<Parameter> parameters;
+    parameters.reserve(gradients.size());
     for (const TracedTensor& gradient : gradients) {
         parameters.push_back({fmt::format("gradient {}", parameters.size()), gradient.size.value_or(0_B),
                               gradient.dtype.value_or(usual)});

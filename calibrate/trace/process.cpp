@@ -53,7 +53,7 @@ void find_threads(const Tracks& host, Process& process) {
     std::ranges::stable_sort(process.gloo, {}, &Event::start);
 }
 
-void link_device(const Tracks& host, const Tracks& device, Process& process) {
+std::vector<const Event*> launches_by_correlation(const Tracks& host) {
     std::vector<const Event*> launches;
     for (const Track* track : host) {
         for (const Event& event : *track) {
@@ -63,6 +63,11 @@ void link_device(const Tracks& host, const Tracks& device, Process& process) {
         }
     }
     std::ranges::stable_sort(launches, {}, &Event::correlation);
+    return launches;
+}
+
+void link_device(const Tracks& host, const Tracks& device, Process& process) {
+    const std::vector<const Event*> launches = launches_by_correlation(host);
     process.stream = top(device, [](const Track& track) {
         double busy = 0;
         for (const Event& event : track) {
@@ -118,33 +123,51 @@ struct Parts {
 };
 
 /// A merged file marks each event with its rank, or else has a host and a device process for each rank.
-std::vector<Parts> split_by_rank(const Trace& trace) {
-    std::set<int> marked;
+struct Owners {
+    std::set<int> marks;
     std::set<std::int64_t> hosts;
     std::set<std::int64_t> devices;
+
+    [[nodiscard]] bool by_mark() const { return !marks.contains(-1); }
+    [[nodiscard]] std::size_t count() const { return by_mark() ? marks.size() : hosts.size(); }
+
+    /// `count()` for a track that belongs to no rank.
+    [[nodiscard]] std::size_t position_of(const TrackId& id) const {
+        const auto position = [this](const auto& set, auto key) {
+            const auto found = set.find(key);
+            return found == set.end() ? count() : static_cast<std::size_t>(std::distance(set.begin(), found));
+        };
+        if (by_mark()) {
+            return position(marks, id.rank);
+        }
+        return id.on_device && hosts.size() == 1 ? 0 : position(id.on_device ? devices : hosts, id.process);
+    }
+};
+
+Owners owners_in(const Trace& trace) {
+    Owners owners;
     for (const auto& [id, track] : trace.tracks) {
         if (has(track, Role::accumulate_grad)) {
-            marked.insert(id.rank);
-            hosts.insert(id.process);
+            owners.marks.insert(id.rank);
+            owners.hosts.insert(id.process);
         } else if (has(track, Role::kernel)) {
-            devices.insert(id.process);
+            owners.devices.insert(id.process);
         }
     }
-    const bool by_mark = !marked.contains(-1);
-    if (!by_mark && hosts.size() > 1 && !devices.empty() && devices.size() != hosts.size()) {
+    if (!owners.by_mark() && owners.count() > 1 && !owners.devices.empty() && owners.devices.size() != owners.count()) {
         throw InputError("it merges several processes without saying which GPU is whose; pass each rank's own trace");
     }
-    std::vector<Parts> parts(by_mark ? marked.size() : hosts.size());
+    return owners;
+}
+
+std::vector<Parts> split_by_rank(const Trace& trace) {
+    const Owners owners = owners_in(trace);
+    std::vector<Parts> parts(owners.count());
     for (const auto& [id, track] : trace.tracks) {
-        const std::set<std::int64_t>& processes = id.on_device ? devices : hosts;
-        const auto position = static_cast<std::size_t>(
-            by_mark                             ? std::distance(marked.begin(), marked.find(id.rank))
-            : id.on_device && hosts.size() == 1 ? 0
-                                                : std::distance(processes.begin(), processes.find(id.process)));
-        if (position < parts.size()) {
+        if (const std::size_t position = owners.position_of(id); position < parts.size()) {
             (id.on_device ? parts[position].device : parts[position].host).push_back(&track);
-            if (by_mark || parts.size() > 1) {
-                parts[position].rank = by_mark ? id.rank : static_cast<int>(position);
+            if (owners.by_mark() || parts.size() > 1) {
+                parts[position].rank = owners.by_mark() ? id.rank : static_cast<int>(position);
             }
         }
     }

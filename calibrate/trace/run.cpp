@@ -96,8 +96,10 @@ Duration clock_offset(const RankDigest& rank, const RankDigest& first) {
         const auto own = rank.steps[step].with(Purpose::bucket);
         const auto firsts = first.steps[step].with(Purpose::bucket);
         for (std::size_t i = 0; i < own.size(); ++i) {
-            if (own[i]->call.transfer && firsts[i]->call.transfer) {
-                offsets.push_back(own[i]->call.transfer->end - firsts[i]->call.transfer->end);
+            const std::optional<Interval>& transfer = own[i]->call.transfer;
+            const std::optional<Interval>& on_first = firsts[i]->call.transfer;
+            if (transfer && on_first) {
+                offsets.push_back(transfer->end - on_first->end);
             }
         }
     }

@@ -52,6 +52,7 @@ public:
                 "the export finish, and give each rank a file of its own");
         }
         std::vector<Track*> tracks;
+        tracks.reserve(trace_.tracks.size());
         for (auto& [id, track] : trace_.tracks) {
             tracks.push_back(&track);
         }
@@ -86,8 +87,8 @@ private:
             }
             track->second.push_back(event);
         }
-        if ((events_ += std::ssize(parsed.events)) > limits::trace_events ||
-            trace_.tracks.size() > limits::trace_threads) {
+        events_ += std::ssize(parsed.events);
+        if (events_ > limits::trace_events || trace_.tracks.size() > limits::trace_threads) {
             throw InputError("it has more than the limit of {} events or {} threads; trace fewer steps",
                              limits::trace_events, limits::trace_threads);
         }

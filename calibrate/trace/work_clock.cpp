@@ -85,7 +85,7 @@ bool WorkClock::waits_for_stream(const Event& call) const {
     const std::size_t launches = launches_before(call.start + 1ns);
     const bool copies = launches > 0 && process_->compute[launches - 1].launch == &call &&
                         process_->compute[launches - 1].op->role == Role::blocking_copy;
-    if (!(copies || call.role > Role::copy_launch) || done_[launches] > call.end + 5us) {
+    if ((!copies && call.role <= Role::copy_launch) || done_[launches] > call.end + 5us) {
         return false;
     }
     if (copies || call.role == Role::device_sync || done_[launches] > call.start + 50us) {

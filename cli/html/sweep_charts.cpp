@@ -47,8 +47,8 @@ std::optional<Abscissa> abscissa_of(const Axis& axis) {
     int free_slots = 4;
     for (std::size_t i = 0; i < axis.size(); ++i) {
         std::optional<Place>& place = abscissa.places.emplace_back();
-        if (numbers[i] && (*numbers[i] > 0 || !abscissa.scale.logarithmic)) {
-            place = {*numbers[i]};
+        if (const auto& number = numbers[i]; number && (*number > 0 || !abscissa.scale.logarithmic)) {
+            place = {*number};
         } else if (free_slots-- > 0) {
             place = {add_slot(abscissa.scale, axis[i].setting->form == Setting::Form::list ? "list" : axis[i].text),
                      false};

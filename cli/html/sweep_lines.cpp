@@ -48,7 +48,7 @@ SweepLines lines_along(const Sweep& sweep, std::size_t axis, std::size_t most) {
     const bool crowded = sweep.points.size() / sweep.axes[axis].size() > most / 2;
     std::vector<std::size_t> kept;
     for (std::size_t other = 0; other < sweep.axes.size(); ++other) {
-        if (other != axis && !(crowded && sweep.axes[other].front().setting->group == Setting::Group::ddp)) {
+        if (other != axis && (!crowded || sweep.axes[other].front().setting->group != Setting::Group::ddp)) {
             kept.push_back(other);
         }
     }

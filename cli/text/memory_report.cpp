@@ -30,7 +30,7 @@ std::vector<std::string> advice(const MemoryUse& use) {
     if (use.buckets >= use.gradients && use.gradients > 0_B && !use.views_undone) {
         sentences.push_back(fmt::format("gradient_as_bucket_view=True saves {}.", gb(use.gradients)));
     }
-    if (use.fits() == false && use.persistent() < *use.device_memory) {
+    if (use.device_memory && use.fits() == false && use.persistent() < *use.device_memory) {
         sentences.push_back(fmt::format("{} are left for activations; a smaller batch or checkpointing shrinks them.",
                                         gb(*use.device_memory - use.persistent())));
     }

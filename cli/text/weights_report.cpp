@@ -30,7 +30,7 @@ std::string summary(const LossWeights& weights, const Style& style) {
         weights.micro_batches > 1 ? fmt::format(", and still divide it by the {} micro-batches", weights.micro_batches)
                                   : ""));
     return answer(weights.rank_mean ? fmt::format("DDP's mean of means is {}, and the combined batch's loss is {}.",
-                                                  figure(*weights.rank_mean), figure(*weights.token_mean))
+                                                  figure(*weights.rank_mean), figure(weights.token_mean.value()))
                                     : "DDP's mean of means is not the combined batch's loss.",
                   sentences, style);
 }

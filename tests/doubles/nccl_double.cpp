@@ -118,9 +118,10 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* handle, int ranks, ncclUniqueId 
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
-    if (comm->polls_left > 0 && --comm->polls_left == 0) {
+    if (comm->polls_left == 1) {
         comm->effect();
     }
+    comm->polls_left = std::max(comm->polls_left - 1, 0);
     *state = comm->polls_left > 0 ? ncclInProgress : comm->error;
     return ncclSuccess;
 }

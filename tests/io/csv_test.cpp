@@ -8,12 +8,11 @@ namespace {
 using Values = std::vector<std::pair<std::int64_t, double>>;
 
 Values values_in(std::string_view text) {
-    const std::optional<CsvTable> table = CsvTable::find(text, {{"bytes"}, {"time_us"}});
-    REQUIRE(table);
+    const CsvTable table = CsvTable::find(text, {{"bytes"}, {"time_us"}}).value();
     Values values;
-    for (const CsvRow& row : table->rows()) {
-        const std::int64_t size = table->integer(row, table->column({"bytes"}).value(), 0, 1LL << 40);
-        values.emplace_back(size, table->number(row, table->column({"time_us"}).value()));
+    for (const CsvRow& row : table.rows()) {
+        const std::int64_t size = table.integer(row, table.column({"bytes"}).value(), 0, 1LL << 40);
+        values.emplace_back(size, table.number(row, table.column({"time_us"}).value()));
     }
     return values;
 }

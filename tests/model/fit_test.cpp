@@ -15,8 +15,8 @@ TEST_CASE("the times of a ring give back its hops and links") {
     CHECK(fit.bandwidth.gb_per_s == doctest::Approx(12.5 / 1.75));
     CHECK(fit.link_bandwidth.gb_per_s == doctest::Approx(12.5));
     CHECK(fit.half_bandwidth_size == Bytes{2'000'000});
-    CHECK(*fit.curve_error == doctest::Approx(0));
-    CHECK(*fit.line_error == doctest::Approx(0));
+    CHECK(fit.curve_error.value() == doctest::Approx(0));
+    CHECK(fit.line_error.value() == doctest::Approx(0));
     CHECK(fit.suspects.empty());
 }
 
@@ -36,7 +36,7 @@ TEST_CASE("latency is never negative, and bandwidth always above zero") {
 }
 
 TEST_CASE("the cross-validated error is how far a point lies from the line between its neighbours") {
-    CHECK(*fit_of({{1_MiB, 100us}, {2_MiB, 160us}, {3_MiB, 300us}}).curve_error == doctest::Approx(0.25));
+    CHECK(fit_of({{1_MiB, 100us}, {2_MiB, 160us}, {3_MiB, 300us}}).curve_error.value() == doctest::Approx(0.25));
 }
 
 TEST_CASE("a spike or a wide spread is suspect, and a change of protocol is not") {

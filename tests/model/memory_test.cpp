@@ -36,7 +36,7 @@ TEST_CASE("each optimizer keeps its own state") {
     CHECK(state("SGD_momentum") == 4000_B);
     CHECK(state("adamw-amsgrad") == 12'000_B);
     CHECK(state("adafactor") == 4_B * (10 + 100));
-    CHECK(find_optimizer("fusedadam")->states == 2);
+    CHECK(find_optimizer("fusedadam").value().states == 2);
     CHECK_FALSE(find_optimizer("adamw8bit"));
 }
 

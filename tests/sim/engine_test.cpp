@@ -149,7 +149,7 @@ TEST_CASE("taking events in program order gives what a global clock gives") {
             Line& line = lines.emplace_back(Line{{0ms, 1ms * dice.between(0, 4)}});
             if (dice.flip()) {
                 line = {line.work, Effect::launch, transfers.size()};
-                transfers.push_back(1ms * dice.between(1, 6));
+                transfers.emplace_back(1ms * dice.between(1, 6));
             } else if (!transfers.empty()) {
                 line = {line.work, Effect::wait,
                         static_cast<std::size_t>(dice.between(0, static_cast<int>(transfers.size()) - 1))};

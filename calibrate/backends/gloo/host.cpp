@@ -51,7 +51,7 @@ std::string processor_name() {
 }
 
 Bytes available_memory() {
-    const Bytes free = 1_KiB * std::atoll(field("/proc/meminfo", "MemAvailable").c_str());
+    const Bytes free = 1_KiB * std::strtoll(field("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);
     return std::min(
         {free > 0_B ? free : 4_GiB, group_limit("/sys/fs/cgroup", unified_group(), "memory.max"),
          group_limit("/sys/fs/cgroup/memory", field("/proc/self/cgroup", ":memory"), "memory.limit_in_bytes")});

@@ -73,9 +73,9 @@ public:
     }
 
     std::string leave() override {
-        communicator_->close();
+        communicator_.value().close();
         communicator_.reset();
-        return log_->network();
+        return log_.value().network();
     }
 
     void write(std::size_t offset, std::span<const float> values) override {
@@ -109,9 +109,9 @@ private:
         const Gate gate(stream_);
         for (const Span& span : spans) {
             // An all-reduce of one number ends on all ranks at once, and so aligns them.
-            communicator_->enqueue(Collective::all_reduce, token_.get(), 1, stream_);
+            communicator_.value().enqueue(Collective::all_reduce, token_.get(), 1, stream_);
             require_cuda(cudaEventRecord(span.start.get(), stream_.get()), "cudaEventRecord");
-            communicator_->enqueue(collective, buffer_.get(), floats_in(size), stream_);
+            communicator_.value().enqueue(collective, buffer_.get(), floats_in(size), stream_);
             require_cuda(cudaEventRecord(span.stop.get(), stream_.get()), "cudaEventRecord");
         }
     }
@@ -123,8 +123,8 @@ private:
 
     /// A collective that failed may leave its stream all the same, so NCCL is asked once more at the end.
     void finish() {
-        wait_for(stream_, [&] { communicator_->poll(); });
-        communicator_->poll();
+        wait_for(stream_, [&] { communicator_.value().poll(); });
+        communicator_.value().poll();
     }
 
     int gpus_ = count_gpus();

@@ -23,10 +23,12 @@ std::string refused(const std::string& assignments, const LaunchFlags& flags = {
     return refusal([&] { std::ignore = detect_launch(given(assignments), flags); });
 }
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): a test that cannot allocate these may end.
 const std::string batch = "SLURM_JOB_ID=4711 SLURM_JOB_NODELIST=gpu[01-04] SLURM_NTASKS=32 SLURM_PROCID=0";
 const std::string step = batch + " SLURM_STEP_ID=2 SLURM_STEP_NODELIST=gpu[03-04] SLURM_STEP_NUM_TASKS=16";
 const std::string torchrun = "RANK=9 WORLD_SIZE=16 LOCAL_WORLD_SIZE=8 MASTER_ADDR=head MASTER_PORT=29500";
 const std::string mpirun = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_LOCAL_SIZE=4";
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 }  // namespace
 
