@@ -11,13 +11,12 @@ namespace {
 
 /// Empty if the file is a trace.
 std::optional<Job> read_job_file(const std::filesystem::path& file) {
+    const auto read = [&] { return read_job(without_fence(read_text_file(file))); };
     switch (const FileKind kind = kind_of_file(file)) {
         case FileKind::trace: return std::nullopt;
         case FileKind::job:
-        case FileKind::other_json: return read_job(read_text_file(file));
-        case FileKind::stream:
-            return at_place("a pipe is read as a job file (for a trace, use `ddpsim import`)",
-                            [&] { return read_job(read_text_file(file)); });
+        case FileKind::other_json: return read();
+        case FileKind::stream: return at_place("a pipe is read as a job file (for a trace, use `ddpsim import`)", read);
         case FileKind::cluster:
         case FileKind::benchmark_log: throw InputError("this is {}, not a job; pass it as --cluster", describe(kind));
         default:

@@ -47,7 +47,7 @@ FileKind kind_of_content(std::string_view first_bytes) {
         return FileKind::archive;
     }
     const std::string decoded = decode_text(first_bytes);
-    const std::string_view text = trim(decoded);
+    const std::string_view text = trim(without_fence(decoded));
     if (text.empty()) {
         return FileKind::empty;
     }

@@ -115,6 +115,14 @@ std::string decode_text(std::string_view bytes) {
     return high ? normalised(from_utf16(bytes, *high)) : normalised(bytes);
 }
 
+std::string_view without_fence(std::string_view text) {
+    std::string_view inside = trim(text);
+    if (!take_line(inside).starts_with("```") || !inside.ends_with("```")) {
+        return text;
+    }
+    return inside.substr(0, inside.size() - 3);
+}
+
 std::string read_text_file(const std::filesystem::path& file) {
     constexpr std::size_t block = 1U << 16U;
     const std::unique_ptr<ByteStream> stream = open_stream(file);

@@ -15,6 +15,9 @@ namespace ddpsim {
 /// other spaces, minus signs, apostrophes and full-width forms.
 [[nodiscard]] std::string plain_text(std::string_view text);
 
+/// What is inside, if all of `text` is one Markdown code block.
+[[nodiscard]] std::string_view without_fence(std::string_view text);
+
 /// A whole file, unpacked and decoded. Errors do not repeat `file`: the caller names the place.
 [[nodiscard]] std::string read_text_file(const std::filesystem::path& file);
 

@@ -94,7 +94,9 @@ double parse_number(std::string_view text) {
 }
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
-    const std::string_view digits = trim(text);
+    std::string_view digits = trim(text);
+    // Python and pandas write 8.0. "8.000" may be eight thousand.
+    digits.remove_suffix(digits.ends_with(".0") ? 2 : 0);
     std::int64_t value = 0;
     const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
     if (error != std::errc() || rest != digits.data() + digits.size() || value < least || value > most) {

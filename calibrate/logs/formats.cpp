@@ -1,22 +1,10 @@
 #include "calibrate/logs/formats.hpp"
 
 #include "io/file_kind.hpp"
+#include "io/text_file.hpp"
 #include "model/cluster_file.hpp"
-#include "model/strings.hpp"
 
 namespace ddpsim {
-namespace {
-
-/// What is inside, if all of `text` is one Markdown code block.
-std::string_view without_fence(std::string_view text) {
-    std::string_view inside = trim(text);
-    if (!take_line(inside).starts_with("```") || !inside.ends_with("```")) {
-        return text;
-    }
-    return inside.substr(0, inside.size() - 3);
-}
-
-}  // namespace
 
 Measurements read_measurements(std::string_view text, const LogHints& hints) {
     text = without_fence(text);

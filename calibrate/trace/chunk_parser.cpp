@@ -29,8 +29,13 @@ std::optional<std::int64_t> integer_in(std::string_view text) {
     return error == std::errc() && rest == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-/// Some writers put numbers in quotes.
+/// Some writers put numbers in quotes, or give whole ones a decimal point.
 std::optional<std::int64_t> integer_of(element value) {
+    if (value.type() == simdjson::dom::element_type::DOUBLE) {
+        const double number = value.get_double().value_unsafe();
+        const bool whole = number == std::floor(number) && std::abs(number) < 9e18;
+        return whole ? std::optional(static_cast<std::int64_t>(number)) : std::nullopt;
+    }
     return value.is_string() ? integer_in(text_of(value)) : as<std::int64_t>(value);
 }
 
@@ -84,7 +89,7 @@ void hash_numbers(element value, std::uint32_t& hash) {
             hash_numbers(item, hash);
         }
     }
-    hash = (hash ^ static_cast<std::uint32_t>(as<std::int64_t>(value).value_or(-1))) * 16777619U;
+    hash = (hash ^ static_cast<std::uint32_t>(integer_of(value).value_or(-1))) * 16777619U;
 }
 
 std::optional<element> first_of(element list) { return as<element>(list.at(0)); }
@@ -193,12 +198,12 @@ Fields fields_of(object json) {
 void read_event(object json, ParsedChunk& parsed) {
     Fields fields = fields_of(json);
     const std::optional<Role> role = fields.phase == "X" ? role_of(fields.category, fields.name) : std::nullopt;
-    if (!role || !fields.start || *fields.start < 0ns || fields.name.empty()) {
+    if (!role || fields.start.value_or(0ns) < 0ns || fields.name.empty()) {
         return;
     }
     fields.track.on_device = is_on_device(*role);
-    if (fields.track.on_device && *fields.start == 0ns && fields.length == 0ns) {
-        ++parsed.header.untimed_kernels;
+    if (!fields.start || (fields.track.on_device && *fields.start == 0ns && fields.length == 0ns)) {
+        ++parsed.header.untimed_events;
         return;
     }
     Event event{{*fields.start, *fields.start + fields.length}};

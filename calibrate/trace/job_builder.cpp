@@ -113,10 +113,10 @@ void note_weak_evidence(const TracedRun& run, Job& job) {
                                "Only one step could be used, so its noise is unknown, and it may hold "
                                "warm-up. Trace at least four steps, after a few that are not traced."});
     }
-    if (const std::int64_t untimed = run.ranks.front().header.untimed_kernels; untimed > 0) {
-        job.caveats.push_back({"damaged-trace", fmt::format("The profiler lost the times of {}, so the device's work "
+    if (const std::int64_t untimed = run.ranks.front().header.untimed_events; untimed > 0) {
+        job.caveats.push_back({"damaged-trace", fmt::format("The profiler lost the times of {}, so the step's work "
                                                             "is uncertain. Record it again.",
-                                                            count_of(untimed, "kernel"))});
+                                                            count_of(untimed, "event"))});
     }
     if (!run.uses_ddp() && run.world_size > 1) {
         job.caveats.push_back({"no-buckets",

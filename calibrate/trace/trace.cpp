@@ -19,7 +19,7 @@ void merge(TraceHeader& header, const TraceHeader& more) {
     header.optimizer = more.optimizer.empty() ? header.optimizer : more.optimizer;
     header.recording = more.recording.empty() ? header.recording : more.recording;
     header.largest_group = std::max(header.largest_group, more.largest_group);
-    header.untimed_kernels += more.untimed_kernels;
+    header.untimed_events += more.untimed_events;
 }
 
 void sort_outer_first(Track& track) {

@@ -17,7 +17,7 @@ struct TraceHeader {
     std::string optimizer;  ///< The class in Optimizer.step#Class.step
     std::string recording;  ///< What ddpsim.Recorder added, as JSON.
     int largest_group = 0;  ///< Of any collective that says.
-    std::int64_t untimed_kernels = 0;
+    std::int64_t untimed_events = 0;
 };
 
 struct TrackId {

@@ -36,6 +36,8 @@ TEST_CASE("a bad flag is named, with the way out") {
     CHECK(complaint("simulat") == R"(ddpsim: unknown command "simulat"; did you mean "simulate"?)");
     CHECK(complaint("simulate gpt2 --bucket_cap_mb 5") ==
           "ddpsim: unknown flag --bucket_cap_mb; did you mean --bucket-cap-mb?");
+    CHECK(complaint("simulate gpt2 --ranks 8.000") ==
+          R"(ddpsim: --ranks: "8.000" is not a whole number from 1 to 1048576)");
     CHECK(complaint("simulate gpt2 --ranks 0") == R"(ddpsim: --ranks: "0" is not a whole number from 1 to 1048576)");
     CHECK(complaint("simulate gpt2 --ranks 8,16") ==
           R"(ddpsim: --ranks: "8,16" is not one value; for several, use `ddpsim sweep`)");

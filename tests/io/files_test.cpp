@@ -39,6 +39,7 @@ TEST_CASE("a file's kind is told from its content") {
     CHECK(kind_of_content(R"({"schemaVersion": 1, "traceEvents": [)") == FileKind::trace);
     CHECK(kind_of_content(R"([{"name": "a", "ph": "X"})") == FileKind::trace);
     CHECK(kind_of_content("// mine\n{\"format\": \"ddpsim-job\"") == FileKind::job);
+    CHECK(kind_of_content("```json\n{\"gradients\": [], \"time_us\": 1}\n```\n") == FileKind::job);
     CHECK(kind_of_content("[0] # nThread 1 nGpus 8") == FileKind::benchmark_log);
     CHECK(kind_of_content("PK\x03\x04 model/data.pkl") == FileKind::checkpoint);
     CHECK(kind_of_content("\x50\x01\0\0\0\0\0\0{\"weight\":"s) == FileKind::checkpoint);

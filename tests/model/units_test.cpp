@@ -78,5 +78,7 @@ TEST_CASE("text from a file cannot drive a terminal") {
     CHECK(printable("a\x1b[2Jb\xc2\x9b\xff é") == "a\uFFFD[2Jb\uFFFD\uFFFD é");
 }
 
+TEST_CASE("a whole number may be written as Python writes a float") { CHECK(parse_integer("8.0", 1, 9) == 8); }
+
 }  // namespace
 }  // namespace ddpsim

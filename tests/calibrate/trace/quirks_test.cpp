@@ -23,6 +23,11 @@ TEST_CASE("a trace that is not valid JSON in the ways of the profiler gives the 
         quirky = replaced(clean, R"("bytes")", R"x("memory bandwidth (GB/s)": inf, "other": -nan, "bytes")x");
     }
     SUBCASE("a trailing comma") { quirky = replaced(clean, R"(}], "traceName")", R"(},], "traceName")"); }
+    SUBCASE("whole numbers with a decimal point") {
+        quirky =
+            replaced(replaced(clean, R"("tid": 7,)", R"("tid": 7.0,)"), R"("world_size": 2)", R"("world_size": 2.0)");
+        REQUIRE(contains(quirky, R"("world_size": 2.0)"));
+    }
     SUBCASE("a byte-order mark and CRLF") { quirky = "\xEF\xBB\xBF" + replaced(clean, "\n", "\r\n"); }
     SUBCASE("the copy of an annotation on the GPU's row") {
         quirky = with_event(
@@ -58,6 +63,12 @@ TEST_CASE("without a header, ranks are told by the files' names") {
     const Imported imported = import_traces(std::array{folder.path()}, 4);
     CHECK(imported.measured.traced_ranks == std::vector{0, 1});
     CHECK(imported.measured.ranks == 4);
+}
+
+TEST_CASE("an event whose start is no number is passed over, with a warning") {
+    const std::string trace =
+        with_event(R"({"ph": "X", "cat": "cpu_op", "name": "aten::t", "pid": 100, "tid": 1, "ts": NaN, "dur": 5})");
+    CHECK(caveats_of(import_texts({trace}).job) == std::vector<std::string>{"damaged-trace"});
 }
 
 TEST_CASE("kernels without times are passed over, with a warning") {
