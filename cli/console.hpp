@@ -6,7 +6,7 @@
 
 #include "cli/text/style.hpp"
 #include "model/diagnostics.hpp"
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 
 namespace ddpsim {
 

@@ -7,7 +7,7 @@
 namespace ddpsim {
 namespace {
 
-std::string in_mebibytes(Bytes size) { return format_number(size.real() / (1_MiB).real()); }
+std::string in_mebibytes(Bytes size) { return format_number(size.mebibytes()); }
 
 std::string ties_sentence(const Tuning& tuning) {
     const LimitRange& tie = widest(tuning.ties);
@@ -32,11 +32,32 @@ std::vector<std::string> keywords(const DdpSettings& ddp) {
         }
     };
     add_if(ddp.bucket_cap_mb.has_value(), "bucket_cap_mb=" + caps_in_words(ddp));
+    add_if(!ddp.bucket_cap_mb_list.empty(), "bucket_cap_mb_list=[" + caps_in_words(ddp) + "]");
     add_if(ddp.find_unused_parameters, "find_unused_parameters=True");
     add_if(ddp.static_graph, "static_graph=True");
     add_if(ddp.gradient_as_bucket_view, "gradient_as_bucket_view=True");
     add_if(!ddp.broadcast_buffers, "broadcast_buffers=False");
     return given;
+}
+
+std::string hook_in_python(CommHook hook) {
+    return fmt::format("default_hooks.{}_compress_hook", comm_hook_names.at(static_cast<std::size_t>(hook)));
+}
+
+std::string pytorch_line(const DdpSettings& ddp) {
+    std::vector<std::string> arguments = keywords(ddp);
+    arguments.insert(arguments.begin(), "model");
+    const std::string call = fmt::format("DistributedDataParallel({})", join(arguments, ", "));
+    return ddp.comm_hook == CommHook::none
+               ? call
+               : fmt::format("{}  # then .register_comm_hook(None, {})", call, hook_in_python(ddp.comm_hook));
+}
+
+/// Null unless it beats the recommendation by more than a tie.
+const Choice* better_list(const Tuning& tuning) {
+    return tuning.best_list && scaled(tuning.best_list->step, 1 + tuning.tie_margin) < tuning.recommended.step
+               ? &*tuning.best_list
+               : nullptr;
 }
 
 }  // namespace
@@ -82,9 +103,9 @@ std::string headline(const Tuning& tuning) {
 
 std::vector<std::string> explanation(const Tuning& tuning, const Job& job) {
     std::vector<std::string> sentences = {ties_sentence(tuning)};
-    if (tuning.best_list && scaled(tuning.best_list->step, 1 + tuning.tie_margin) < tuning.recommended.step) {
+    if (const Choice* list = better_list(tuning)) {
         sentences.push_back(fmt::format("Uneven buckets would save {} more, in a PyTorch that has bucket_cap_mb_list.",
-                                        format_percent(1 - ratio(tuning.best_list->step, tuning.recommended.step))));
+                                        format_percent(1 - ratio(list->step, tuning.recommended.step))));
     }
     sentences.push_back(in_words(tuning.lower_bound, job));
     if (const std::optional<Range>& range = tuning.timeline.range) {
@@ -94,32 +115,50 @@ std::vector<std::string> explanation(const Tuning& tuning, const Job& job) {
     return sentences;
 }
 
-std::vector<NamedChoice> named_choices(const Tuning& tuning) {
-    std::vector<NamedChoice> choices = {{"default", &tuning.standard}};
+std::vector<ChoiceRow> choice_rows(const Tuning& tuning) {
+    const auto change = [&](Duration step) { return format_change(ratio(step, tuning.standard.step) - 1); };
+    std::vector<ChoiceRow> rows;
+    const auto add = [&](const char* name, const Choice& choice) {
+        rows.push_back({name, format_ms(choice.step), rows.empty() ? "" : change(choice.step),
+                        std::to_string(choice.bucket_sizes.size()), caps_in_words(choice.ddp),
+                        choice.ddp == tuning.recommended.ddp && &choice != &tuning.best_cap});
+    };
+    add("default", tuning.standard);
     if (tuning.current) {
-        choices.push_back({"present", &*tuning.current});
+        add("present", *tuning.current);
     }
     if (tuning.recommended.ddp != tuning.standard.ddp) {
-        choices.push_back({"recommended", &tuning.recommended});
+        add("recommended", tuning.recommended);
     }
-    choices.push_back({"best cap", &tuning.best_cap});
+    add("best cap", tuning.best_cap);
     if (tuning.best_list) {
-        choices.push_back({"best list", &*tuning.best_list});
+        add("best list", *tuning.best_list);
     }
-    return choices;
+    rows.push_back({"lower bound", format_ms(tuning.lower_bound.step), change(tuning.lower_bound.step)});
+    return rows;
+}
+
+std::pair<std::string, std::string> saving_cells(const Lever& lever, const Tuning& tuning) {
+    if (lever.saving <= 0ns) {
+        return {"none", ""};
+    }
+    return {format_ms(lever.saving), format_percent(ratio(lever.saving, tuning.recommended.step))};
+}
+
+std::vector<std::pair<std::string, std::string>> PasteLines::labelled() const {
+    std::vector<std::pair<std::string, std::string>> lines = {
+        {"PyTorch", ddp}, {"or, uneven", uneven}, {"Trainer", trainer}, {"Lightning", lightning}};
+    std::erase_if(lines, [](const auto& line) { return line.second.empty(); });
+    return lines;
 }
 
 PasteLines paste_lines(const Tuning& tuning) {
     const DdpSettings& ddp = tuning.recommended.ddp;
-    std::vector<std::string> own = keywords(ddp);
-    std::vector<std::string> lightning = own;
-    own.insert(own.begin(), "model");
-    PasteLines lines{.ddp = fmt::format("DistributedDataParallel({})", join(own, ", "))};
+    const Choice* list = better_list(tuning);
+    PasteLines lines{.ddp = pytorch_line(ddp), .uneven = list != nullptr ? pytorch_line(list->ddp) : ""};
+    std::vector<std::string> lightning = keywords(ddp);
     if (ddp.comm_hook != CommHook::none) {
-        const std::string hook =
-            fmt::format("default_hooks.{}_compress_hook", comm_hook_names.at(static_cast<std::size_t>(ddp.comm_hook)));
-        lines.ddp += fmt::format("  # then .register_comm_hook(None, {})", hook);
-        lightning.push_back("ddp_comm_hook=" + hook);
+        lightning.push_back("ddp_comm_hook=" + hook_in_python(ddp.comm_hook));
     }
     lines.lightning = fmt::format("DDPStrategy({})", join(lightning, ", "));
 

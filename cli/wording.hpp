@@ -1,11 +1,12 @@
-// What timelines and sweeps say in words, the same on a terminal and on a page. Users' text in it is printable.
+// What a timeline says in words, the same on a terminal and on a page. Users' text in it is printable.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "model/job.hpp"
-#include "sim/sweep.hpp"
+#include "model/setting_table.hpp"
+#include "sim/timeline.hpp"
 
 namespace ddpsim {
 
@@ -15,16 +16,10 @@ namespace ddpsim {
 [[nodiscard]] std::vector<std::string> explanation(const Timeline& timeline);
 /// What was simulated, and what the result rests on.
 [[nodiscard]] std::string grounds(const Timeline& timeline, const Job& job);
+/// "measured", "as the job states it"
+[[nodiscard]] std::string compute_source(const Job& job, const Settings& settings);
 [[nodiscard]] std::string_view bound_in_words(Bound bound);
 [[nodiscard]] std::string_view stage_in_words(Stage stage);
-
-/// What a sweep varies, with one title for each of varied_values().
-[[nodiscard]] std::vector<std::string> varied_titles(const Sweep& sweep);
-[[nodiscard]] std::vector<std::string> varied_values(const Sweep& sweep, const SweepPoint& point);
-/// The sweep's answer, in a sentence or a few.
-[[nodiscard]] std::vector<std::string> headline(const Sweep& sweep);
-/// How to read its rows.
-[[nodiscard]] std::string grounds(const Sweep& sweep, const Job& job);
 
 /// "--ranks 8", or a switch's flag for "on" or "off".
 [[nodiscard]] std::string flag_with_value(const Setting& setting, std::string_view value);

@@ -6,6 +6,7 @@
 
 #include "model/cluster.hpp"
 #include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 
 namespace ddpsim {
 

@@ -80,6 +80,15 @@ CollectiveCost broadcast_like(const CollectiveCost& all_reduce, int ranks) {
     return {.time = [=, time = all_reduce.time](Bytes size) { return latency + scaled(time(size) - latency, share); }};
 }
 
+/// A trace has only the buffers' broadcasts, whose slope is noise, so larger ones grow as all-reduces do.
+CollectiveCost continued_like(CollectiveCost measured, const CollectiveCost& model) {
+    const Duration offset = measured.time(measured.largest) - model.time(measured.largest);
+    measured.time = [offset, largest = measured.largest, within = measured.time, beyond = model.time](Bytes size) {
+        return size <= largest ? within(size) : beyond(size) + offset;
+    };
+    return measured;
+}
+
 /// The nodes that `placement` takes up. Unless it says otherwise, they are as full as the fullest that was measured.
 std::optional<int> nodes_for(const Curves& curves, const Placement& placement) {
     int fullest = 0;
@@ -116,9 +125,11 @@ Costs curve_costs(const Cluster& cluster, const Curves& curves, const Shape& sha
     Costs costs{.all_reduce = curve_cost(estimate.curve, basis), .range = estimate.range, .nodes = shape.nodes};
     const auto broadcast =
         std::ranges::find(cluster.curves, CurveKey{Collective::broadcast, shape.ranks, shape.nodes}, key_of);
-    costs.broadcast = broadcast == cluster.curves.end()
-                          ? broadcast_like(costs.all_reduce, shape.ranks)
-                          : curve_cost(*broadcast, cluster.assumed ? Basis::assumed : Basis::measured);
+    costs.broadcast = broadcast_like(costs.all_reduce, shape.ranks);
+    if (broadcast != cluster.curves.end()) {
+        costs.broadcast =
+            continued_like(curve_cost(*broadcast, cluster.assumed ? Basis::assumed : Basis::measured), costs.broadcast);
+    }
     if (estimate.basis == Basis::measured) {
         costs.source = (cluster.assumed ? "assumed for " : "measured on ") + estimate.from;
     } else {

@@ -17,9 +17,6 @@
 
 namespace ddpsim {
 
-/// What we write: keys stay in the order in which they were added.
-using Json = nlohmann::ordered_json;
-
 /// One value of a parsed document. Each accessor checks the type and the range, and throws InputError.
 class JsonNode {
 public:
@@ -73,10 +70,5 @@ private:
     std::shared_ptr<const nlohmann::json> value_;
     std::string place_;
 };
-
-/// Indented JSON that keeps each list of plain values, and each small record, on one line.
-[[nodiscard]] std::string to_text(const Json& document);
-/// A stand-in that to_text() writes as `value`, so that the parts of a large document can be written on all cores.
-[[nodiscard]] Json as_text(const Json& value);
 
 }  // namespace ddpsim

@@ -18,6 +18,7 @@ inline constexpr std::size_t benchmark_rows = 1'000'000;  ///< In one run.
 inline constexpr int trace_threads = 100'000;
 inline constexpr int traced_steps = 64;  ///< A job keeps the last so many.
 inline constexpr int nesting = 64;
+inline constexpr std::int64_t json_values = 10'000'000;  ///< Each takes 16 bytes or more once it is parsed.
 inline constexpr int tensors = 200'000;
 inline constexpr int tuned_tensors = 20'000;  ///< The search takes time by their square.
 inline constexpr int ops = 1'000'000;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 #include "model/settings.hpp"
 
 namespace ddpsim {

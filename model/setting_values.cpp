@@ -18,7 +18,7 @@ double between(double value, double least, double most, std::string_view text) {
 }
 
 double parse_mebibytes(std::string_view text) {
-    return between(parse_number(text), 0, limits::tensor.real() / (1_MiB).real(), text);
+    return between(parse_number(text), 0, limits::tensor.mebibytes(), text);
 }
 
 Straggler parse_straggler(std::string_view text) {

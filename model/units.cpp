@@ -161,6 +161,8 @@ std::string format_bytes(Bytes size) { return in_largest_unit(size, binary_bytes
 std::string format_decimal_bytes(Bytes size) { return in_largest_unit(size, decimal_bytes); }
 std::string format_bandwidth(Bandwidth rate) { return format_number(rate.gb_per_s) + " GB/s"; }
 
+std::string format_change(double fraction) { return fmt::format("{:+.1f}%", 100 * fraction); }
+
 std::string format_percent(double fraction) {
     const double percent = 100 * fraction;
     return fmt::format("{:.{}f}%", percent, std::abs(percent) >= 9.95 || percent == 0 ? 0 : 1);

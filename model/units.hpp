@@ -36,6 +36,7 @@ struct Bytes {
     std::int64_t count = 0;
 
     [[nodiscard]] constexpr double real() const { return static_cast<double>(count); }
+    [[nodiscard]] constexpr double mebibytes() const { return real() / (1 << 20); }
     constexpr auto operator<=>(const Bytes&) const = default;
     constexpr Bytes& operator+=(Bytes more) { return *this = *this + more; }
     constexpr Bytes operator+(Bytes more) const { return {count + more.count}; }
@@ -73,5 +74,6 @@ struct Bandwidth {
 [[nodiscard]] std::string format_decimal_bytes(Bytes size);  ///< "7.00 GB"
 [[nodiscard]] std::string format_bandwidth(Bandwidth rate);  ///< "12.5 GB/s"
 [[nodiscard]] std::string format_percent(double fraction);   ///< "43%", "2.5%"
+[[nodiscard]] std::string format_change(double fraction);    ///< "+2.5%"
 
 }  // namespace ddpsim

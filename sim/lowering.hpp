@@ -1,4 +1,4 @@
-// Lowering turns a job into a program for the engine. It alone knows what DDP's options do to a step.
+// Lowering turns a job into a program for the engine. This is where DDP's options shape a step.
 #pragma once
 
 #include "sim/plan.hpp"

@@ -153,7 +153,7 @@ Plan make_plan(const Job& job, Settings settings, const Cluster* cluster) {
     settle_batch(job, settings);
     check_against_pytorch(job, settings);
     check_stragglers(settings);
-    Plan plan{.settings = std::move(settings)};
+    Plan plan{.settings = std::move(settings), .on_cluster = cluster != nullptr};
     plan.buckets = form_buckets(job, plan.settings.ddp);
     if (job.estimated) {
         const auto seconds = [](const Settings& at) { return at.batch.value_or(1) / at.tflops.value_or(1); };

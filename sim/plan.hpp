@@ -11,6 +11,7 @@ struct Plan {
     Settings settings;  ///< `ranks` is given, and `ddp.accumulate` follows from any global batch.
     std::vector<Bucket> buckets;
     Costs costs;
+    bool on_cluster = false;
     bool costs_include_waiting = false;  ///< They are the job's own, and some of its ranks were not traced.
     double forward_scale = 1;            ///< On the times in the job's samples.
     double backward_scale = 1;

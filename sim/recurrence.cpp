@@ -42,6 +42,9 @@ Recurrence::Recurrence(const Job& job, const Plan& plan) : plan_(&plan), overhea
             ddp.gradient_as_bucket_view ? 0ns : overheads_.copy_back.time_for(gradient.size).device;
         tensors_.push_back({gradient.parameter, gradient.size, gradient.dtype, ready[gradient.parameter], copy_back});
         total_ += gradient.size;
+        if (std::ranges::count(newest_dtype_first_, gradient.dtype) == 0) {
+            newest_dtype_first_.insert(newest_dtype_first_.begin(), gradient.dtype);
+        }
     }
     if (free.bound == Bound::host) {
         overheads_.launch.fixed.device = std::max(overheads_.launch.fixed.device, overheads_.launch.fixed.host);
@@ -53,7 +56,7 @@ Duration Recurrence::cost(Bytes size, DType dtype) const {
     return plan_->costs.all_reduce.time(payload_of(size, dtype, plan_->settings.ddp.comm_hook));
 }
 
-/// assign_buckets(), without a list of gradients for each bucket.
+/// assign_buckets() without a list of gradients for each bucket, since it runs for every layout.
 Bytes Recurrence::draft_buckets(Bytes cap, std::vector<Draft>& buckets) const {
     struct Open {
         Draft draft;
@@ -77,8 +80,8 @@ Bytes Recurrence::draft_buckets(Bytes cap, std::vector<Draft>& buckets) const {
             open = {.is_first = false};
         }
     }
-    for (const Open& open : by_dtype) {
-        if (!open.is_empty) {
+    for (const DType dtype : newest_dtype_first_) {
+        if (const Open& open = by_dtype[static_cast<std::size_t>(dtype)]; !open.is_empty) {
             buckets.push_back(open.draft);
         }
     }

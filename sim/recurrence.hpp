@@ -56,6 +56,7 @@ private:
     const Plan* plan_;
     Overheads overheads_;
     std::vector<Tensor> tensors_;
+    std::vector<DType> newest_dtype_first_;
     Bytes total_;
     Duration free_step_{};
     Duration backward_end_{};

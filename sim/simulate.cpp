@@ -153,6 +153,12 @@ Bytes sent_per_rank(const Timeline& timeline) {
     return {std::llround(payload * reductions * traffic_factor(Collective::all_reduce, timeline.ranks()))};
 }
 
+/// A job does not say which cluster it ran on. One that moves its step by over a tenth is taken to be another.
+bool replays(const Job& job, const Plan& plan) {
+    return is_replay(job, plan) &&
+           (!plan.on_cluster || std::abs(ratio(step_time(job, plan), median(job.recorded.step_times)) - 1) <= 0.1);
+}
+
 void note_network_basis(const Plan& plan, Timeline& timeline) {
     const CollectiveCost& cost = plan.costs.all_reduce;
     timeline.network_basis = plan.costs_include_waiting && !timeline.replay ? Basis::assumed : cost.basis;
@@ -188,7 +194,7 @@ Timeline simulate(const Job& job, const Plan& plan) {
     Timeline timeline{
         .settings = plan.settings,
         .startup_broadcast = startup_broadcast(job, plan),
-        .replay = is_replay(job, plan),
+        .replay = replays(job, plan),
         .compute_basis = job.estimated || job.recorded.step_times.empty() ? Basis::assumed : Basis::measured,
         .warnings = plan.warnings};
     std::vector<std::function<void()>> runs = {[&] { run_in_detail(job, plan, timeline); },

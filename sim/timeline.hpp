@@ -2,6 +2,7 @@
 // start.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -95,6 +96,19 @@ using Breakdown = TimesBy<Part, part_names.size()>;
 
 enum class Bound : std::uint8_t { compute, host, input, late_rank, network };
 inline constexpr std::array<std::string_view, 5> bound_names = {"compute", "host", "input", "late_rank", "network"};
+
+/// How long each is busy in a step.
+struct Loads {
+    Duration compute, host, input, late_rank, network;
+};
+
+/// What is busy for longest bounds the step, even where others hide most of that time. But a rank that waits a tenth of
+/// its step for another gains nothing from working faster itself.
+[[nodiscard]] inline Bound bound_by(const Loads& loads, Duration step) {
+    const std::array busy = {loads.compute, loads.host, loads.input, loads.late_rank, loads.network};
+    const auto busiest = static_cast<Bound>(std::ranges::max_element(busy) - busy.begin());
+    return busiest != Bound::network && loads.late_rank > step / 10 ? Bound::late_rank : busiest;
+}
 
 struct StepSummary {
     Duration step{};

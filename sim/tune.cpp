@@ -118,7 +118,7 @@ Choice choose_for_trainer(const Search& search, const Job& job, const Tuning& tu
         cap.reset();
         Duration best = tuning.standard.step;
         for (const CapRange& range : tuning.caps) {
-            const double least = std::max(std::ceil(range.limits.least.real() / (1_MiB).real()), 1.0);
+            const double least = std::max(std::ceil(range.limits.least.mebibytes()), 1.0);
             const double whole = least == 25 ? 26 : least;
             if (cap_in_bytes(whole) <= range.limits.most && range.step < best) {
                 cap = whole;

@@ -50,8 +50,7 @@ Breakdown breakdown_of(const Lowered& lowered, const StepEvents& events) {
     return breakdown;
 }
 
-/// What is busy for longest bounds the step, even where others hide most of that time.
-Bound bound_of(const Lowered& lowered, const Breakdown& parts, const StepEvents& events) {
+Loads loads_in(const Lowered& lowered, const Breakdown& parts, const StepEvents& events) {
     Duration host{};
     for (std::size_t i = 0; i < lowered.labels.size(); ++i) {
         host += lowered.labels[i].activity == Activity::input ? 0ns : events.watched.front()[i].host_work;
@@ -60,9 +59,8 @@ Bound bound_of(const Lowered& lowered, const Breakdown& parts, const StepEvents&
     for (const CollectiveEvents& collective : events.collectives) {
         network += collective.end - collective.start;
     }
-    const std::array loads = {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown], host,
-                              parts[Part::input], parts[Part::late_rank], network};
-    return static_cast<Bound>(std::ranges::max_element(loads) - loads.begin());
+    return {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown], host, parts[Part::input],
+            parts[Part::late_rank], network};
 }
 
 }  // namespace
@@ -93,7 +91,7 @@ void describe_step(const Lowered& lowered, const StepEvents& events, Timeline& t
         timeline.stages[lowered.labels[i].stage] += typical[i].end - typical[i].start;
     }
     timeline.breakdown = breakdown_of(lowered, events);
-    timeline.bound = bound_of(lowered, timeline.breakdown, events);
+    timeline.bound = bound_by(loads_in(lowered, timeline.breakdown, events), timeline.step);
 }
 
 }  // namespace ddpsim

@@ -28,7 +28,7 @@ struct Columns {
     std::size_t size = 0;
     std::size_t time = 0;
     double microseconds_in_unit = 1;
-    std::optional<std::size_t> ranks, gpus_per_rank, nodes, collective, in_place;
+    std::optional<std::size_t> ranks, gpus_per_rank, nodes, collective, in_place, backend;
 };
 
 Columns columns_of(const CsvTable& table) {
@@ -37,7 +37,8 @@ Columns columns_of(const CsvTable& table) {
                     .gpus_per_rank = table.column({"gpus_per_rank"}),
                     .nodes = table.column({"nodes", "nnodes", "num_nodes"}),
                     .collective = table.column({"collective"}),
-                    .in_place = table.column({"in_place"})};
+                    .in_place = table.column({"in_place"}),
+                    .backend = table.column({"backend"})};
     for (const TimeUnit& unit : time_units()) {
         if (const std::optional<std::size_t> time = table.column(unit.names)) {
             columns.time = *time;
@@ -90,6 +91,18 @@ std::optional<Point> point_in(const CsvTable& table, const CsvRow& row, const Co
     return point;
 }
 
+std::string backend_in(const CsvTable& table, std::size_t column) {
+    std::string backend = lower_case(table.rows().front().cells[column]);
+    for (const CsvRow& row : table.rows()) {
+        if (lower_case(row.cells[column]) != backend) {
+            throw InputError(
+                "{}: {} differs from the first row's {}; keep each back end's times in a file of their own",
+                table.place(row, column), quote(row.cells[column]), quote(backend));
+        }
+    }
+    return backend;
+}
+
 /// Names the column that is missing from what is otherwise such a table.
 void refuse_incomplete(std::string_view text, const CsvNames& time_names) {
     if (CsvTable::find(text, {{"ranks"}, size_names()})) {
@@ -116,7 +129,7 @@ std::optional<Measurements> read_time_table(std::string_view text, const LogHint
         throw InputError("the table has a header and no rows; add some like 8,1048576,70.1");
     }
     const Columns columns = columns_of(*table);
-    Measurements found;
+    Measurements found{.cluster = {.backend = columns.backend ? backend_in(*table, *columns.backend) : ""}};
     const int ranks_if_unknown = columns.ranks ? 0 : found.hinted_ranks(hints, "it has no column named ranks");
     const auto out_of_place = [&](const CsvRow& row) {
         const std::string flag = columns.in_place ? lower_case(row.cells[*columns.in_place]) : "";

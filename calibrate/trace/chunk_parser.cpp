@@ -259,6 +259,10 @@ std::optional<ParsedChunk> ChunkParser::parse(std::string& chunk) {
         if (result.error() == simdjson::MEMALLOC) {
             throw std::bad_alloc();
         }
+        if (result.error() == simdjson::DEPTH_ERROR) {
+            throw InputError("its lists and objects nest deeper than the limit of {} levels, which no profiler's do",
+                             limits::nesting);
+        }
         return as<object>(result);
     };
     std::optional<object> document = parse_whole();

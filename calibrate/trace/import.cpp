@@ -88,9 +88,7 @@ Imported import_digests(std::vector<RankDigest> digests, std::optional<int> rank
 
 }  // namespace
 
-Imported import_trace(const Trace& trace, std::optional<int> ranks) {
-    return import_digests(digests_of(trace, trace.header.rank), ranks);
-}
+Imported import_trace(const Trace& trace) { return import_digests(digests_of(trace, trace.header.rank), std::nullopt); }
 
 Imported import_traces(std::span<const fs::path> paths, std::optional<int> ranks) {
     const std::vector<fs::path> files = traces_among(paths);

@@ -21,6 +21,6 @@ struct Imported {
 [[nodiscard]] Imported import_traces(std::span<const std::filesystem::path> paths, std::optional<int> ranks = {});
 
 /// The same for a trace in memory, for tests and fuzzing.
-[[nodiscard]] Imported import_trace(const Trace& trace, std::optional<int> ranks = {});
+[[nodiscard]] Imported import_trace(const Trace& trace);
 
 }  // namespace ddpsim

@@ -9,13 +9,11 @@
 namespace ddpsim {
 namespace {
 
-double in_mebibytes(Bytes size) { return size.real() / (1_MiB).real(); }
-
 /// The caps that give one layout form a range that ends at its smallest closed bucket. Only the buckets left open
 /// at the end, one for each dtype, and an old PyTorch's first can be smaller than that.
 std::optional<double> infer_cap(const Job& job, DdpSettings settings) {
     const auto fits = [&](Bytes limit) {
-        settings.bucket_cap_mb = in_mebibytes(limit);
+        settings.bucket_cap_mb = limit.mebibytes();
         return gives_recorded_buckets(job, settings);
     };
     std::vector<Bytes> sizes = job.recorded.bucket_sizes;
@@ -67,7 +65,7 @@ std::optional<DdpSettings> with_inferred_caps(const Job& job, DdpSettings settin
         }
     }
     settings.bucket_cap_mb_list =
-        collect(job.recorded.bucket_sizes, [](Bytes size) { return in_mebibytes(std::max(size, 1_B)); });
+        collect(job.recorded.bucket_sizes, [](Bytes size) { return std::max(size, 1_B).mebibytes(); });
     if (!rebuilds_buckets(settings)) {
         std::ranges::reverse(settings.bucket_cap_mb_list);
     }

@@ -64,9 +64,9 @@ std::optional<LateRank> late_rank(const TracedRun& run, const RankDigest& typica
 Bound bound_of(const Measured& measured) {
     const Duration input = measured.stages[Stage::input];
     const Duration network = measured.has_all_ranks() ? measured.transfer() : measured.exposed_tail;
-    const std::array loads = {measured.device_work - (measured.on_gpu ? 0ns : input), measured.host_work - input, input,
-                              0ns, network};
-    return static_cast<Bound>(std::ranges::max_element(loads) - loads.begin());
+    return bound_by({measured.device_work - (measured.on_gpu ? 0ns : input), measured.host_work - input, input,
+                     measured.late_rank ? measured.late_rank->by : 0ns, network},
+                    measured.step);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// ddpsim compare: predicted against measured step times.
 #include "calibrate/compare.hpp"
 
 #include "cli/command.hpp"

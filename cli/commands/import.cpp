@@ -1,3 +1,4 @@
+// ddpsim import: profiler traces in, a report and a job file out.
 #include "calibrate/trace/import.hpp"
 
 #include "cli/command.hpp"

@@ -14,7 +14,7 @@ namespace {
 
 std::optional<Bytes> memory_of(const Cluster* cluster) {
     if (cluster != nullptr && !cluster->device_memory) {
-        throw InputError("{} does not say how much memory its device has; pass --device-memory", cluster->name);
+        throw InputError("{} does not say how much memory its device has; pass --device-memory instead", cluster->name);
     }
     return cluster != nullptr ? cluster->device_memory : std::nullopt;
 }
@@ -24,6 +24,9 @@ ExitStatus run_memory(const Arguments& arguments, Console& console) {
                           .master_weights = arguments.has("master-weights"),
                           .activations = arguments.parsed("activations", parse_bytes),
                           .device_memory = arguments.parsed("device-memory", parse_device_memory)};
+    if (options.device_memory && arguments.has("cluster")) {
+        throw InputError("--cluster only gives the device's memory here; pass either it or --device-memory");
+    }
     Scenario scenario = load_scenario(arguments);
     const Job& job = scenario.job;
     std::ranges::copy_if(job.caveats, std::back_inserter(scenario.warnings), [](const Warning& caveat) {

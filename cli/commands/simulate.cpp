@@ -1,3 +1,4 @@
+// ddpsim simulate: one step, and where its time goes.
 #include "sim/simulate.hpp"
 
 #include "cli/command.hpp"

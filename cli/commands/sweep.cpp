@@ -1,3 +1,4 @@
+// ddpsim sweep: steps side by side, over lists of settings.
 #include "sim/sweep.hpp"
 
 #include "cli/command.hpp"

@@ -1,3 +1,4 @@
+// ddpsim tune: the best buckets, and the line to paste.
 #include "sim/tune.hpp"
 
 #include "cli/command.hpp"

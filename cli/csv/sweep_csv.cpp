@@ -32,7 +32,7 @@ std::string setting_cell(const Setting& setting, const Settings& settings) {
 Row row_of(const Sweep& sweep, const SweepPoint& point, std::span<const Setting* const> columns) {
     const Timeline& timeline = point.timeline;
     Row row;
-    const auto add = [&](const char* title, auto value) { row.emplace_back(title, fmt::format("{}", value)); };
+    const auto add = [&](std::string_view title, auto value) { row.emplace_back(title, fmt::format("{}", value)); };
     const auto add_if = [&](bool known, const char* title, double value) {
         known ? add(title, value) : add(title, "");
     };
@@ -46,13 +46,19 @@ Row row_of(const Sweep& sweep, const SweepPoint& point, std::span<const Setting*
     add("step_ms", to_ms(timeline.step));
     add("exposed_tail_ms", to_ms(timeline.exposed_tail()));
     add("free_network_step_ms", to_ms(timeline.free_network_step));
-    add("step_p95_ms", to_ms(percentile(collect(timeline.steps, &StepSummary::step), 95)));
+    for (const auto& [name, member] :
+         {std::pair("step", &StepSummary::step), {"exposed_tail", &StepSummary::exposed_tail}}) {
+        for (const int percent : {5, 95, 99}) {
+            add(fmt::format("{}_p{}_ms", name, percent), to_ms(percentile(collect(timeline.steps, member), percent)));
+        }
+    }
     add_if(timeline.range.has_value(), "step_low_ms", to_ms(timeline.range.value_or(Range()).low));
     add_if(timeline.range.has_value(), "step_high_ms", to_ms(timeline.range.value_or(Range()).high));
     add("bytes_sent_per_rank", timeline.sent_per_rank.count);
     add_if(timeline.settings.batch.has_value(), "samples_per_second", timeline.samples_per_second());
     add_if(point.speed_up.has_value(), "speed_up", point.speed_up.value_or(0));
     add_if(point.speed_up.has_value(), "scaling_efficiency", point.efficiency());
+    add("kind", timeline.replay ? "replay" : "prediction");
     add("network_basis", name_of(timeline.network_basis));
     add("verdict", point.best ? "best" : point.ties_with_best ? "tie" : "");
     return row;

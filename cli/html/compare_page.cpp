@@ -15,9 +15,7 @@ bool is_baseline(const ComparedRun& row) { return row.kind == ComparedRun::Kind:
 
 std::string_view kind_of(const ComparedRun& row) { return compared_kind_names.at(static_cast<std::size_t>(row.kind)); }
 
-std::string error_of(const ComparedRun& row) {
-    return is_baseline(row) ? "" : fmt::format("{:+.1f}%", 100 * row.error());
-}
+std::string error_of(const ComparedRun& row) { return is_baseline(row) ? "" : format_change(row.error()); }
 
 /// A bar for the prediction, and under it one for the measurement.
 Html bar_pair(Duration predicted, Duration measured, Duration longest) {

@@ -46,8 +46,8 @@ Html warning_list(const Warnings& warnings) {
     Html in_view;
     Html folded;
     for (std::size_t i = 0; i < warnings.size(); ++i) {
-        (i < most_in_view ? in_view : folded) +=
-            element("p", {}, element("b", {}, warnings[i].code) + " " + prose(warnings[i].message));
+        (i < most_in_view ? in_view : folded) += element(
+            "p", {{"data-code", warnings[i].code}}, element("b", {}, "Warning:") + " " + prose(warnings[i].message));
     }
     if (!folded.empty()) {
         const std::string more = count_of(static_cast<std::int64_t>(warnings.size() - most_in_view), "more warning");

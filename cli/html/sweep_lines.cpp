@@ -3,7 +3,7 @@
 #include <map>
 
 #include "cli/html/plot.hpp"
-#include "cli/wording.hpp"
+#include "cli/sweep_wording.hpp"
 #include "model/strings.hpp"
 
 namespace ddpsim {

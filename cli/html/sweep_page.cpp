@@ -4,6 +4,7 @@
 #include "cli/html/step_bar.hpp"
 #include "cli/html/sweep_charts.hpp"
 #include "cli/sweep_figures.hpp"
+#include "cli/sweep_wording.hpp"
 #include "model/statistics.hpp"
 
 namespace ddpsim {

@@ -12,15 +12,13 @@ namespace {
 
 using Kind = Heading::Kind;
 
-double in_mib(Bytes size) { return size.real() / (1_MiB).real(); }
-
 /// The caps to draw, in MiB: the range in which layouts differ, but no more of its low end than anyone would try.
 std::pair<double, double> cap_extent(const Tuning& tuning) {
-    double low = std::max(in_mib(tuning.caps.front().limits.most) / 2, 0.25);
-    double high = 2 * in_mib(tuning.caps.back().limits.least);
+    double low = std::max(tuning.caps.front().limits.most.mebibytes() / 2, 0.25);
+    double high = 2 * tuning.caps.back().limits.least.mebibytes();
     low = std::min(low, high / 16);
-    for (const NamedChoice& named : named_choices(tuning)) {
-        if (const double cap = named.choice->ddp.bucket_cap_mb.value_or(0); cap > 0) {
+    for (const Choice& choice : {tuning.best_cap, tuning.recommended, tuning.current.value_or(tuning.standard)}) {
+        if (const double cap = choice.ddp.bucket_cap_mb.value_or(0); cap > 0) {
             low = low > 0 ? std::min(low, cap) : cap;
             high = std::max(high, cap);
         }
@@ -32,7 +30,7 @@ std::pair<double, double> cap_extent(const Tuning& tuning) {
 Series steps_by_cap(const Tuning& tuning, double low, double high) {
     Series series{.name = "each cap, estimated", .bare = true};
     for (const CapRange& range : tuning.caps) {
-        if (in_mib(range.limits.most) < low) {
+        if (range.limits.most.mebibytes() < low) {
             continue;
         }
         const std::string caps =
@@ -40,7 +38,7 @@ Series steps_by_cap(const Tuning& tuning, double low, double high) {
                 ? fmt::format("Caps from {}", format_bytes(range.limits.least))
                 : fmt::format("Caps from {} to {}", format_bytes(range.limits.least), format_bytes(range.limits.most));
         for (const Bytes limit : {range.limits.least, range.limits.most}) {
-            series.marks.push_back({std::clamp(in_mib(limit), low, high),
+            series.marks.push_back({std::clamp(limit.mebibytes(), low, high),
                                     to_ms(range.step),
                                     {caps, "Step about " + format_duration(range.step)}});
         }
@@ -85,16 +83,9 @@ Html cap_chart(const Tuning& tuning) {
 }
 
 Html choice_table(const Tuning& tuning) {
-    const auto change = [&](Duration step) {
-        return fmt::format("{:+.1f}%", 100 * (ratio(step, tuning.standard.step) - 1));
-    };
-    std::vector<Row> rows;
-    for (const auto& [name, choice] : named_choices(tuning)) {
-        rows.push_back({{name, format_ms(choice->step), choice == &tuning.standard ? "" : change(choice->step),
-                         std::to_string(choice->bucket_sizes.size()), caps_in_words(choice->ddp)},
-                        choice->ddp == tuning.recommended.ddp && choice != &tuning.best_cap});
-    }
-    rows.push_back({{"lower bound", format_ms(tuning.lower_bound.step), change(tuning.lower_bound.step), "", ""}});
+    const std::vector<Row> rows = collect(choice_rows(tuning), [](const ChoiceRow& row) {
+        return Row{{row.name, row.step_ms, row.change, row.buckets, row.caps}, row.recommended};
+    });
     return table(
         std::vector<Heading>{{"", Kind::words}, {"step (ms)"}, {"vs default"}, {"buckets"}, {"cap (MiB)", Kind::words}},
         rows);
@@ -105,11 +96,10 @@ Html lever_table(const Tuning& tuning) {
         {"", Kind::words}, {"saves (ms)"}, {"of the step"}, {"", Kind::bar}, {"changes", Kind::words}};
     return table(headings, tuning.levers.size(), [&](std::size_t i) {
         const Lever& lever = tuning.levers[i];
-        const bool saves = lever.saving > 0ns;
-        return Row{{prose(lever.words), saves ? format_ms(lever.saving) : "none",
-                    saves ? format_percent(ratio(lever.saving, tuning.recommended.step)) : "",
-                    stacked_bar(std::array{
-                        BarPiece{"optimizer", saves ? ratio(lever.saving, tuning.levers.front().saving) : 0}}),
+        const auto [saves, share] = saving_cells(lever, tuning);
+        return Row{{prose(lever.words), saves, share,
+                    stacked_bar(std::array{BarPiece{
+                        "optimizer", lever.saving > 0ns ? ratio(lever.saving, tuning.levers.front().saving) : 0}}),
                     lever.changes == Lever::Changes::nothing
                         ? ""
                         : lever_change_names.at(static_cast<std::size_t>(lever.changes))}};
@@ -117,10 +107,8 @@ Html lever_table(const Tuning& tuning) {
 }
 
 Html lines_to_paste(const Tuning& tuning) {
-    const PasteLines lines = paste_lines(tuning);
     Html list;
-    for (const auto& [framework, line] :
-         {std::pair("PyTorch", lines.ddp), {"Trainer", lines.trainer}, {"Lightning", lines.lightning}}) {
+    for (const auto& [framework, line] : paste_lines(tuning).labelled()) {
         list += element("dt", {}, framework) + element("dd", {}, code_block(line));
     }
     return element("dl", {}, list);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/cluster.hpp"
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 
 namespace ddpsim {
 

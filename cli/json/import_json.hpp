@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "calibrate/trace/import.hpp"
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 
 namespace ddpsim {
 

@@ -1,7 +1,7 @@
 // A replica's memory as JSON.
 #pragma once
 
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 #include "model/memory.hpp"
 
 namespace ddpsim {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 
 namespace ddpsim {
 

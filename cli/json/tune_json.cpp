@@ -26,16 +26,17 @@ Json lever_json(const Lever& lever) {
             {"changes", lever_change_names.at(static_cast<std::size_t>(lever.changes))}};
 }
 
-Json tie_json(const LimitRange& tie) {
-    return {{"from_mb", tie.least.real() / (1_MiB).real()}, {"to_mb", tie.most.real() / (1_MiB).real()}};
-}
+Json tie_json(const LimitRange& tie) { return {{"from_mb", tie.least.mebibytes()}, {"to_mb", tie.most.mebibytes()}}; }
 
 }  // namespace
 
 Json tune_json(const Tuning& tuning, const Job& job) {
     const PasteLines lines = paste_lines(tuning);
     Json recommended = choice_json(tuning.recommended, tuning);
-    recommended["paste"] = {{"ddp", lines.ddp}, {"trainer", lines.trainer}, {"lightning", lines.lightning}};
+    recommended["paste"] = {{"ddp", lines.ddp},
+                            {"ddp_uneven", lines.uneven.empty() ? Json() : Json(lines.uneven)},
+                            {"trainer", lines.trainer},
+                            {"lightning", lines.lightning}};
     recommended["trainer_step_ms"] = to_ms(tuning.for_trainer.step);
     recommended["trainer_bucket_bytes"] = collect(tuning.for_trainer.bucket_sizes, &Bytes::count);
     return {{"default", choice_json(tuning.standard, tuning)},

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 #include "sim/tune.hpp"
 
 namespace ddpsim {

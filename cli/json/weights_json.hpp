@@ -1,7 +1,7 @@
 // Loss weights as JSON.
 #pragma once
 
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 #include "model/loss_weights.hpp"
 
 namespace ddpsim {

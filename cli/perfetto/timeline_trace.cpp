@@ -4,7 +4,7 @@
 
 #include "cli/lane_slices.hpp"
 #include "cli/wording.hpp"
-#include "model/json_node.hpp"
+#include "model/json_writer.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 

@@ -26,7 +26,7 @@ std::string run_table(const Comparison& comparison, std::span<const std::string>
         table.add_row({labels[i], format_ms(row.predicted),
                        row.range ? format_ms(row.range->low) + "-" + format_ms(row.range->high) : "",
                        format_ms(row.measured), row.noise ? "±" + format_ms(*row.noise) : "unknown",
-                       row.kind == ComparedRun::Kind::baseline ? "" : fmt::format("{:+.1f}%", 100 * row.error()),
+                       row.kind == ComparedRun::Kind::baseline ? "" : format_change(row.error()),
                        style.paint(row.kind == ComparedRun::Kind::prediction ? Ink::plain : Ink::faint, kind)});
     }
     return table.render(style);

@@ -96,8 +96,8 @@ std::string job_table(const Imported& imported, const std::optional<Timeline>& r
                                job.overheads.overlap_slowdown, name_of(job.overheads.overlap_basis)));
     if (replay) {
         const Duration target = job.recorded.profiled ? measured.step : median(job.recorded.step_times);
-        add("replay", fmt::format("{} ({:+.1f}%); it checks the import, and predicts nothing",
-                                  format_duration(replay->step), 100 * (ratio(replay->step, target) - 1)));
+        add("replay", fmt::format("{} ({}); it checks the import, and predicts nothing", format_duration(replay->step),
+                                  format_change(ratio(replay->step, target) - 1)));
     }
     return table.render(style);
 }

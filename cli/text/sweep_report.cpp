@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "cli/sweep_figures.hpp"
+#include "cli/sweep_wording.hpp"
 #include "cli/text/layout.hpp"
-#include "cli/wording.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 

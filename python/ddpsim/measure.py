@@ -107,7 +107,7 @@ def measure(sizes: Sequence[int], device: torch.device) -> list[float]:
 
 
 def table(sizes: Sequence[int], seconds: Sequence[float]) -> str:
-    shape = {"ranks": str(dist.get_world_size())}
+    shape = {"backend": str(dist.get_backend()), "ranks": str(dist.get_world_size())}
     if nodes := os.environ.get("GROUP_WORLD_SIZE"):  # Set by torchrun.
         shape["nodes"] = nodes
     rows = [[*shape.values(), str(size), f"{each * 1e6:.1f}"] for size, each in zip(sizes, seconds)]

@@ -55,7 +55,9 @@ TEST_CASE("memory refuses flags that would change nothing") {
           "ddpsim: --master-weights are float32 copies of 16-bit parameters, and this job trains none; add "
           "--gradient-dtype bf16, or leave it out\n");
     CHECK(run_cli({"memory", "gpt2", "--cluster", "eth-25g-tcp"}).err ==
-          "ddpsim: eth-25g-tcp does not say how much memory its device has; pass --device-memory\n");
+          "ddpsim: eth-25g-tcp does not say how much memory its device has; pass --device-memory instead\n");
+    CHECK(run_cli({"memory", "gpt2", "--cluster", "a100-ib", "--device-memory", "10GB"}).err ==
+          "ddpsim: --cluster only gives the device's memory here; pass either it or --device-memory\n");
     CHECK(run_cli({"memory", "gpt2", "--batch", "4", "--activations", "1GB"}).status == 2);
 }
 

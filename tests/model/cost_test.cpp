@@ -91,6 +91,13 @@ TEST_CASE("a broadcast that was not measured is an all-reduce with each byte sen
     CHECK(costs_of(curves, {4}).broadcast.basis == Basis::measured);
 }
 
+TEST_CASE("broadcasts of a few small buffers do not set the rate of a large one") {
+    const Curve buffers{Collective::broadcast, 2, 1, {{100_B, 50us}, {200_B, 150us}}};
+    const Costs costs = costs_of({line(2, 1, 50us, 100), buffers}, {2});
+    CHECK(costs.broadcast.time(150_B) == 100us);
+    CHECK(to_us(costs.broadcast.time(gigabyte)) == about(150 + 10'000));
+}
+
 TEST_CASE("with more nodes, latency grows as a tree deepens and transfer as 2(n-1)/n") {
     // NCCL's model gives 35.2 us on 4 nodes of 8 and 55.2 us on 16.
     const Costs costs = costs_of({line(32, 4, 70400ns, 50)}, {128});

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import json
 import os
 import pty
 import resource
@@ -100,6 +101,25 @@ GRADIENT = b'{"bytes": 4, "ready_ms": 1},'
 def test_a_file_past_a_limit_is_refused(tmp_path, head, piece, times, tail, cause):
     (file := tmp_path / "big.gz").write_bytes(gzip.compress(head) + gzip.compress(piece) * times + gzip.compress(tail))
     assert cause in refusal("simulate", file)
+
+
+def test_a_trace_of_too_many_threads_is_refused(tmp_path):
+    event = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "ts": 1, "dur": 1}
+    (file := tmp_path / "trace.json").write_text(json.dumps([event | {"tid": tid} for tid in range(100_001)]))
+    assert "100000 threads" in refusal("import", file)
+
+
+@pytest.mark.parametrize(
+    ("more_columns", "rows", "cause"), [(20_000, 1, "limit of 16384"), (0, 4_000_000, "limit of 10000000")]
+)
+def test_a_table_past_a_limit_is_refused(tmp_path, more_columns, rows, cause):
+    (file := tmp_path / "table.csv").write_text("ranks,bytes,time_us" + ",x" * more_columns + "\n2,8,1" * rows)
+    assert cause in refusal("fit", file)
+
+
+def test_tune_refuses_more_tensors_than_it_can_search(tmp_path):
+    (file := tmp_path / "job.json").write_bytes(JOB + GRADIENT * 20_001 + b"]}")
+    assert "limit of 20000 tensors" in refusal("tune", file, "--ranks", "2", "--reduce-ms", "1")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 #include "sim/simulate.hpp"
 
+#include "model/setting_table.hpp"
 #include "sim/rescale.hpp"
 #include "tests/support/jobs.hpp"
 
@@ -213,6 +214,37 @@ TEST_CASE("a job's own costs serve at its own rank count, and only its own setti
     CHECK(refusal([&] {
               std::ignore = step_of(job, {.ranks = 8});
           }).starts_with("nothing says what an all-reduce costs on 8 ranks"));
+}
+
+TEST_CASE("the recorded settings on a clearly other network are a prediction") {
+    Job job = four_buckets();
+    job.recorded = {.settings = {.ranks = 4}, .step_times = {14ms}};
+    const auto replays_at = [&](Duration reduction) {
+        const Cluster cluster{.curves = {{.ranks = 4, .points = {{25_MiB, reduction}}}}};
+        return simulate(job, job.recorded.settings, &cluster).replay;
+    };
+    CHECK(replays_at(3100us));
+    CHECK_FALSE(replays_at(6ms));
+    CHECK_FALSE(replays_at(1ms));
+}
+
+TEST_CASE("a rank that is half as slow again bounds the step, unless the network is busier") {
+    Settings settings = fixed_cost(100us);
+    CHECK(step_of(four_buckets(), settings).bound == Bound::compute);
+    setting_named("straggler").set(settings, "1:1.5x");
+    CHECK(step_of(four_buckets(), settings).bound == Bound::late_rank);
+    settings.reduce_time = 10ms;
+    CHECK(step_of(four_buckets(), settings).bound == Bound::network);
+}
+
+TEST_CASE("settings that do less than they seem to come with a warning") {
+    Settings settings = fixed_cost(3ms);
+    settings.ddp.gradient_dtype = DType::bfloat16;
+    CHECK(warns(step_of(four_buckets(), settings), "compute-unchanged"));
+    settings.ddp = {.bucket_cap_mb_list = {1, 50}};
+    CHECK_FALSE(warns(step_of(four_buckets(), settings), "torch-version"));
+    settings.ddp.torch_version = {2, 6};
+    CHECK(warns(step_of(four_buckets(), settings), "torch-version"));
 }
 
 TEST_CASE("a true step time rescales compute and not communication") {

@@ -54,6 +54,9 @@ TEST_CASE("a table needs sizes, times with a unit, and ranks") {
     CHECK(reading_of("ranks,size,inplace,time,busbw\n8,1024,0,31,1\n8,1024,1,30,1\n") ==
           "all_reduce, 8 ranks: 1024 in 30");
     CHECK(reading_of("ranks\tbytes\tdtype\ttime_us\n8\t1024\tfloat\t30\n") == "all_reduce, 8 ranks: 1024 in 30");
+    CHECK(read_measurements("backend,ranks,bytes,time_us\nGloo,2,8,1\n", {}).cluster.backend == "gloo");
+    CHECK(reading_of("backend,ranks,bytes,time_us\ngloo,2,8,1\nnccl,2,16,1\n")
+              .starts_with(R"(line 3, column backend: "nccl" differs)"));
     CHECK(reading_of("bytes,time_us\n8,1\n") ==
           "it has no column named ranks, so the rank count is unknown; pass --ranks");
     CHECK(reading_of("ranks,bytes,time\n8,8,1\n") ==

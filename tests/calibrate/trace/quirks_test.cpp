@@ -1,4 +1,6 @@
 // What has broken other readers of profiler traces.
+#include <regex>
+
 #include "calibrate/trace/json_repair.hpp"
 #include "model/job_file.hpp"
 #include "tests/calibrate/trace/importing.hpp"
@@ -126,9 +128,19 @@ TEST_CASE("where the chunks are cut changes nothing, so a trace may be of any si
     }
 }
 
+TEST_CASE("ROCm has a copy's size as text on the call that launches it") {
+    std::string trace = replaced(toy_trace({.shapes = false}), "cudaLaunchKernel", "hipMemcpyAsync");
+    const std::regex copy(R"x(("correlation": \d+)(\}\},\n[^\n]*gpu_memcpy[^\n]*), "bytes": (\d+))x");
+    trace = std::regex_replace(trace, copy, R"($1, "size": "$3"$2)");
+    REQUIRE_FALSE(contains(trace, R"("bytes")"));
+    const Job job = import_texts({trace}).job;
+    CHECK(collect(job.parameters, &Parameter::size) == std::vector{1_MiB, 2_MiB, 4_MiB, 3_MiB});
+    CHECK(caveats_of(job).empty());
+}
+
 TEST_CASE("deep nesting is refused") {
     CHECK(why_refused(with_event(std::string(5000, '[') + std::string(5000, ']')))
-              .starts_with("the trace is cut short or corrupt"));
+              .starts_with("its lists and objects nest deeper than the limit of 64"));
 }
 
 }  // namespace
