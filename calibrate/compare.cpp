@@ -32,6 +32,23 @@ void find_differences(const Anatomy& predicted, const Anatomy& measured, Compare
     }
 }
 
+void check_same_model(const Timeline& timeline, const Anatomy& measured, const std::string& source,
+                      Warnings& warnings) {
+    Bytes own;
+    Bytes other;
+    for (const Transfer& bucket : timeline.buckets) {
+        own += bucket.size;
+    }
+    for (const auto& [size, time] : measured.transfers) {
+        other += size;
+    }
+    if (other > 0_B && std::abs((other - own).real()) > 0.01 * own.real()) {
+        warnings.push_back(
+            {"other-model", fmt::format("{} reduces {} of gradients and the job {}, so they are not the same model.",
+                                        source, format_bytes(other), format_bytes(own))});
+    }
+}
+
 ComparedRun compare_run(const Job& job, const Cluster* cluster, MeasuredRun run, Warnings& warnings) {
     const Settings& settings = run.settings;
     const bool has_network = cluster != nullptr || settings.links != Links() || settings.reduce_time;
@@ -52,6 +69,7 @@ ComparedRun compare_run(const Job& job, const Cluster* cluster, MeasuredRun run,
     }
     if (run.anatomy) {
         find_differences(anatomy_of(timeline), *run.anatomy, row);
+        check_same_model(timeline, *run.anatomy, run.source, warnings);
     }
     if (run.profiled != job.recorded.profiled) {
         add_warnings(

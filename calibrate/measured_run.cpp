@@ -26,7 +26,8 @@ std::vector<SettingColumn> setting_columns(const CsvTable& table) {
         if (const std::optional<std::size_t> position = table.column({key})) {
             columns.push_back({&setting, *position, setting.unit});
         } else if (const std::optional<std::size_t> other =
-                       table.column({setting.flag == "ranks" ? "world_size" : setting.flag})) {
+                       table.column(setting.flag == "ranks" ? CsvNames{"world_size", "gpus", "ngpus", "num_gpus"}
+                                                            : CsvNames{setting.flag})) {
             columns.push_back({&setting, *other, ""});
         }
     }
@@ -62,8 +63,9 @@ void note_other_columns(const CsvTable& table, std::span<const SettingColumn> co
             std::ranges::count(columns, position, &SettingColumn::position) == 0) {
             const std::string_view close = nearest(title, std::vector<std::string_view>(keys.begin(), keys.end()));
             warnings.push_back(
-                {"unknown-column", fmt::format("The column {} is no setting, and is passed over{}", quote(title),
-                                               close.empty() ? "." : fmt::format("; did you mean \"{}\"?", close))});
+                {"unknown-column",
+                 fmt::format("The column {} is no setting, so rows that differ only in it count as one run{}",
+                             quote(title), close.empty() ? "." : fmt::format("; did you mean \"{}\"?", close))});
         }
     }
 }

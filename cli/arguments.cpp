@@ -31,6 +31,9 @@ std::vector<po::option> parse(std::span<const Flag> flags, const std::vector<std
         std::string bare = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
         std::ranges::replace(bare, '_', '-');
         const auto names = collect(flags, [](const Flag& flag) { return std::string_view(flag.name); });
+        if (bare == "nodes" && std::ranges::count(names, "gpus-per-node") > 0) {
+            throw InputError("unknown flag {}; give --ranks and --gpus-per-node", typed);
+        }
         const std::string_view close = nearest(bare, names);
         throw InputError("unknown flag {}; {}", typed,
                          close.empty() ? "see --help" : fmt::format("did you mean --{}?", close));

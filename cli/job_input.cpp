@@ -5,6 +5,7 @@
 #include "io/file_kind.hpp"
 #include "io/text_file.hpp"
 #include "model/job_file.hpp"
+#include "model/strings.hpp"
 
 namespace ddpsim {
 namespace {
@@ -34,6 +35,11 @@ LoadedJob load_job(std::span<const std::string> operands) {
     if (const std::optional<Preset> preset =
             operands.size() == 1 ? preset_meant_by(PresetKind::job, first) : std::nullopt) {
         return {read_job(preset->text)};
+    }
+    if (std::error_code ignored;
+        operands.size() > 1 && !std::filesystem::exists(first, ignored) && find_preset(PresetKind::job, first)) {
+        throw InputError("{} follows the job and belongs to no flag; write a list with commas, like 8,16",
+                         quote(operands[1]));
     }
     if (std::error_code ignored; operands.size() == 1 && !std::filesystem::is_directory(first, ignored)) {
         if (std::optional<Job> job = at_place(first, [&] { return read_job_file(first); })) {

@@ -40,6 +40,10 @@ std::optional<Preset> preset_meant_by(PresetKind kind, std::string_view argument
                          wants_job ? "cluster preset, not a job; pass it as --cluster"
                                    : "job preset, not a cluster; pass it as the job");
     }
+    if (!wants_job && contains(argument, ",")) {
+        throw InputError("{}: no such file, folder or preset; to sweep clusters, give --cluster once for each",
+                         argument);
+    }
     const std::string_view close = nearest(argument, collect(presets(kind), &Preset::name));
     throw InputError(
         "{}: no such file, folder or preset; {}", argument,

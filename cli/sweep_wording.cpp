@@ -107,7 +107,8 @@ std::string grounds(const Sweep& sweep, const Job& job) {
                     : " Speed-up and efficiency are against one device, with the batch per rank held fixed: more ranks "
                       "do more work in a step.";
     }
-    return text + fmt::format(" Compute is {}.", compute_source(job, first.timeline.settings));
+    return text + fmt::format(" Compute is {}.", sweep.varies("batch") ? "estimated from FLOPs at each batch"
+                                                                       : compute_source(job, first.timeline.settings));
 }
 
 }  // namespace ddpsim

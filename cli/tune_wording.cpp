@@ -170,7 +170,7 @@ PasteLines paste_lines(const Tuning& tuning) {
                     trainer.find_unused_parameters ? "True" : "False",
                     trainer.broadcast_buffers ? "" : ", ddp_broadcast_buffers=False");
     if (tuning.for_trainer.step > scaled(tuning.recommended.step, 1 + tuning.tie_margin)) {
-        lines.trainer += fmt::format("  # {}", format_duration(tuning.for_trainer.step));
+        lines.trainer += fmt::format("  # {}, with what it can express", format_duration(tuning.for_trainer.step));
     }
     return lines;
 }

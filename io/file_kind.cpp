@@ -54,6 +54,9 @@ FileKind kind_of_content(std::string_view first_bytes) {
     if (contains(text.substr(0, 512), "\0"sv)) {
         return FileKind::binary;
     }
+    if (text.starts_with('#') && contains(text, R"("format")")) {
+        return kind_of_json(text);  // Its reader will point at the comment.
+    }
     // A launcher's prefix, "[0] ", also opens with a bracket.
     if (opens_with(text, {"{", "//", "/*"}) ||
         (text.starts_with('[') && opens_with(trim(text.substr(1)), {"{", "]"}))) {

@@ -89,13 +89,18 @@ CollectiveCost continued_like(CollectiveCost measured, const CollectiveCost& mod
     return measured;
 }
 
-/// The nodes that `placement` takes up. Unless it says otherwise, they are as full as the fullest that was measured.
+/// 0 if no curve gives its nodes.
+int fullest_node(const Curves& curves) {
+    return std::ranges::max(
+        collect(curves, [](const Curve* curve) { return curve->nodes ? divide_up(curve->ranks, *curve->nodes) : 0; }));
+}
+
+/// The nodes that `placement` takes up: as it says, or else as that rank count was measured, or else as full as any.
 std::optional<int> nodes_for(const Curves& curves, const Placement& placement) {
-    int fullest = 0;
+    const int fullest = fullest_node(curves);
     std::optional<int> measured;
     bool measured_on_unknown_nodes = false;
     for (const Curve* curve : curves) {
-        fullest = std::max(fullest, curve->nodes ? divide_up(curve->ranks, *curve->nodes) : 0);
         if (curve->ranks == placement.ranks) {
             measured_on_unknown_nodes |= !curve->nodes;
             measured = curve->nodes && (!measured || curve->nodes < measured) ? curve->nodes : measured;
@@ -191,6 +196,14 @@ Costs measured_costs(const Cluster& cluster, const Curves& curves, const Placeme
             name_in_message(cluster), shape_in_words(shape.ranks, shape.nodes), shape.ranks);
     }
     Costs costs = curve_costs(cluster, curves, shape);
+    if (const std::optional<int> full = nodes_for(curves, {placement.ranks, fullest_node(curves)});
+        !placement.gpus_per_node && shape.nodes > full) {
+        costs.warnings.push_back(
+            {"spread-out",
+             fmt::format("{} was measured with {}, so they are placed like that; "
+                         "--gpus-per-node {} fills the nodes",
+                         name_in_message(cluster), shape_in_words(shape.ranks, shape.nodes), fullest_node(curves))});
+    }
     if (placement.gpus_per_node && !shape.nodes) {
         costs.warnings.push_back({"unknown-nodes", fmt::format("{} does not say how many nodes it was measured on, so "
                                                                "--gpus-per-node changes nothing; add its nodes",

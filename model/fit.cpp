@@ -47,6 +47,18 @@ private:
     double u_ = 0, v_ = 0, uu_ = 0, uv_ = 0, vv_ = 0;
 };
 
+/// Relative errors give most weight to small messages that were unusually quick, as in a shaper's burst. The line may
+/// not promise a rate that none of the large ones reached.
+Line within_measured_rates(Line line, const std::vector<Point>& points) {
+    double quickest = INFINITY;
+    for (const Point& point : points) {
+        if (point.size * 16 >= points.back().size) {
+            quickest = std::min(quickest, (ns_of(point) - line.latency_ns) / std::max(point.size.real(), 1.0));
+        }
+    }
+    return {line.latency_ns, std::max(line.ns_per_byte, quickest)};
+}
+
 double relative_error(double ns, const Point& point) { return std::abs(ns / ns_of(point) - 1); }
 
 double interpolation_error(const std::vector<Point>& points) {
@@ -84,7 +96,7 @@ CurveFit fit_curve(const Curve& curve) {
     }
     const Point& last = curve.points.back();
     const double last_ns_per_byte = ns_of(last) / std::max(last.size.real(), 1.0);
-    const Line line = squares.solve(last_ns_per_byte);
+    const Line line = within_measured_rates(squares.solve(last_ns_per_byte), curve.points);
     CurveFit fit{
         .curve = curve,
         .latency = from_ns(line.latency_ns),

@@ -41,6 +41,18 @@ Parameter read_parameter_keys(const JsonNode& node) {
             node.boolean_or("unused", false)};
 }
 
+/// Written by hand, `bytes` is easily the number of elements.
+void check_shape(const JsonNode& node, const Parameter& parameter) {
+    double bytes = element_size(parameter.dtype).real();
+    for (const std::int64_t side : parameter.shape) {
+        bytes *= static_cast<double>(side);
+    }
+    if (!parameter.shape.empty() && bytes != parameter.size.real()) {
+        node.fail(fmt::format("its shape takes {:.0f} bytes of {}, not {}; correct one of them, or leave the shape out",
+                              bytes, name_of(parameter.dtype), parameter.size.count));
+    }
+}
+
 void read_short_form(const JsonNode& root, Job& job) {
     Outline outline{.input = milliseconds_at(root, "input_ms"),
                     .forward = milliseconds_at(root, "forward_ms"),
@@ -56,7 +68,7 @@ void read_short_form(const JsonNode& root, Job& job) {
     };
     for (const JsonNode& gradient : root.at("gradients").items()) {
         gradient.allow_keys({"name", "bytes", "ready_ms", "dtype", "shape", "index"});
-        job.parameters.push_back(read_parameter_keys(gradient));
+        check_shape(gradient, job.parameters.emplace_back(read_parameter_keys(gradient)));
         outline.ready.push_back(advance_to(gradient.at("ready_ms")));
     }
     if (const std::optional<JsonNode> end = root.find("backward_end_ms")) {

@@ -29,6 +29,8 @@ Straggler parse_straggler(std::string_view text) {
     Straggler straggler{static_cast<int>(parse_integer(parts[0], 0, limits::ranks - 1))};
     if (const std::string_view amount = parts[1]; amount.ends_with('x')) {
         straggler.factor = between(parse_number(amount.substr(0, amount.size() - 1)), 0.01, 1000, amount);
+    } else if (!amount.ends_with('s')) {
+        throw InputError("{} is neither a factor nor a delay; write it like 1.2x or 5ms", quote(amount));
     } else {
         straggler.delay = parse_duration(amount);
     }

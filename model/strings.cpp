@@ -27,6 +27,13 @@ bool is_control(std::string_view character) {
     return first < 0x20 || first == 0x7F || (first == 0xC2 && last < 0xA0);
 }
 
+/// As "backward_ms" does of "backward_end_ms".
+bool lacks_middle_word(std::string_view typed, std::string_view name) {
+    const std::size_t gap = typed.find_last_of("_-");
+    return gap != std::string_view::npos && name.starts_with(typed.substr(0, gap + 1)) &&
+           name.ends_with(typed.substr(gap));
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -136,7 +143,8 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
     std::string_view best;
     std::size_t best_distance = typed.size() / 3 + 2;
     for (const std::string_view candidate : candidates) {
-        const bool abbreviates = typed.size() >= 3 && candidate.starts_with(typed);
+        const bool abbreviates =
+            typed.size() >= 3 && (candidate.starts_with(typed) || lacks_middle_word(typed, candidate));
         const std::size_t distance = abbreviates ? 1 : edit_distance(typed, candidate);
         if (distance < best_distance) {
             best = candidate;

@@ -62,6 +62,9 @@ Quantity split_quantity(std::string_view text) {
 double in_units(std::string_view text, std::span<const Unit> units, std::string_view example) {
     const Quantity quantity = split_quantity(text);
     const auto unit = std::ranges::find(units, quantity.unit, &Unit::name);
+    if (unit == units.end() && contains(quantity.unit, ",")) {
+        throw InputError("{} has a comma; give one value here, with a point before any decimals", quote(text));
+    }
     if (unit == units.end()) {
         throw InputError("{} has {} unit; write it like {}", quote(text), quantity.unit.empty() ? "no" : "an unknown",
                          example);

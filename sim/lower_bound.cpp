@@ -14,7 +14,9 @@ LowerBound::Cause cause_in(const UnevenLayouts& layouts) {
     }
     const Bytes size = layouts.size(worst, tensors.size());
     const Recurrence::Tensor largest = std::ranges::max(tensors.subspan(worst), {}, &Recurrence::Tensor::size);
-    return {tensors[worst].ready, size, layouts.cost(worst, tensors.size()),
+    // Several messages can be quicker than one.
+    const Duration transfer = std::min(end_from(worst), layouts.earliest_end()) - tensors[worst].ready;
+    return {tensors[worst].ready, size, transfer,
             largest.size * 4 >= size * 3 ? std::optional(largest.parameter) : std::nullopt};
 }
 

@@ -164,6 +164,11 @@ Job rescaled(Job job, const TrueTimes& times, const Cluster* fallback, const Lin
     if (const Duration least = replay.step(scaled_by(job, std::nullopt, {0, 0})); least < step) {
         const Scale scale = scale_for(step, has_host_time(job),
                                       [&](Scale each) { return replay.step(scaled_by(job, std::nullopt, each)); });
+        if (const Duration own = replay.step(job); own > step * 10 || own * 10 < step) {
+            job.caveats.push_back(
+                {"far-from-job", fmt::format("The true step of {} is far from the job's own {}; check its unit.",
+                                             format_duration(step), format_duration(own))});
+        }
         job = scaled_by(std::move(job), std::nullopt, scale);
         if (job.recorded.profiled && !times.backward) {
             note_what_stays_open(job, scale, replay);

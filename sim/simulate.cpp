@@ -210,6 +210,8 @@ Timeline simulate(const Job& job, const Plan& plan) {
         runs.emplace_back([&, backward] { range.high = step_time(job, at_extreme(plan, backward, 1)); });
     }
     parallel_for(runs.size(), [&](std::size_t i) { runs[i](); });
+    // Waits move time from one step to the next, so the median of steps that vary can come out a little higher.
+    timeline.free_network_step = std::min(timeline.free_network_step, timeline.step);
     timeline.sent_per_rank = sent_per_rank(timeline);
     note_network_basis(plan, timeline);
     return timeline;

@@ -53,6 +53,10 @@ double speed_up(const Job& job, const Timeline& timeline) {
     alone.variation.stragglers.clear();
     alone.links = {};
     alone.reduce_time.reset();
+    // Rows that differ only in their buckets share one baseline.
+    alone.ddp.bucket_cap_mb = job.recorded.settings.ddp.bucket_cap_mb;
+    alone.ddp.bucket_cap_mb_list = job.recorded.settings.ddp.bucket_cap_mb_list;
+    alone.ddp.torch_version = job.recorded.settings.ddp.torch_version;
     const Plan plan = make_plan(job, alone, nullptr);
     Duration all_work = scaled(step_time(job, plan), timeline.ranks());
     if (timeline.settings.global_batch) {
@@ -88,13 +92,21 @@ Warnings warnings_of(std::span<const SweepPoint> points) {
 
 }  // namespace
 
+bool Sweep::varies(std::string_view flag) const {
+    return std::ranges::any_of(axes,
+                               [&](const Axis& axis) { return axis.size() > 1 && axis.front().setting->flag == flag; });
+}
+
 Sweep sweep(const Job& job, const Settings& base, std::span<const Cluster> clusters, std::vector<Axis> axes) {
     std::stable_partition(axes.begin(), axes.end(), std::not_fn(is_ddp_choice));
     Sweep result{
         .cluster_names = collect(clusters, &Cluster::name), .axes = std::move(axes), .tie_margin = tie_margin(job)};
     result.points = all_combinations(std::max<std::size_t>(clusters.size(), 1), result.axes);
-    const bool ranks_vary = std::ranges::any_of(
-        result.axes, [](const Axis& axis) { return axis.size() > 1 && axis.front().setting->flag == "ranks"; });
+    if (result.varies("batch") && !job.estimated) {
+        throw InputError(
+            "this job's times do not follow for another batch, so --batch takes one value: the one it ran at");
+    }
+    const bool ranks_vary = result.varies("ranks");
 
     std::atomic<std::int64_t> rows_kept = 0;
     parallel_for(result.points.size(), [&](std::size_t i) {

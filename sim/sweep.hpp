@@ -34,6 +34,8 @@ struct Sweep {
     std::vector<SweepPoint> points;  ///< By cluster, then by axis. A group's points stand together.
     double tie_margin = 0;
     Warnings warnings;
+
+    [[nodiscard]] bool varies(std::string_view flag) const;
 };
 
 /// `base` holds all that does not vary. `clusters` may be empty.

@@ -100,14 +100,18 @@ inline constexpr std::array<std::string_view, 5> bound_names = {"compute", "host
 /// How long each is busy in a step.
 struct Loads {
     Duration compute, host, input, late_rank, network;
+    Duration exposed;  ///< The part of `network` that the step waits for.
 };
 
-/// What is busy for longest bounds the step, even where others hide most of that time. But a rank that waits a tenth of
-/// its step for another gains nothing from working faster itself.
+/// What is busy for longest bounds the step, even where others hide most of that time. But waiting counts first: a
+/// third of the step for the network, or a tenth for a late rank.
 [[nodiscard]] inline Bound bound_by(const Loads& loads, Duration step) {
     const std::array busy = {loads.compute, loads.host, loads.input, loads.late_rank, loads.network};
     const auto busiest = static_cast<Bound>(std::ranges::max_element(busy) - busy.begin());
-    return busiest != Bound::network && loads.late_rank > step / 10 ? Bound::late_rank : busiest;
+    if (busiest == Bound::network || loads.exposed > step / 3) {
+        return Bound::network;
+    }
+    return loads.late_rank > step / 10 ? Bound::late_rank : busiest;
 }
 
 struct StepSummary {

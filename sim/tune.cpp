@@ -108,7 +108,8 @@ Choice recommend(const Search& search, const Tuning& tuning) {
     const double inside = shortest_cap(well_inside(range));
     const Choice round = search.try_out(
         search.with_cap(is_whole(inside) || !is_whole(shortest_cap(range)) ? inside : shortest_cap(range)));
-    return round.step <= tie ? round : tuning.best_cap;
+    const Duration gain = tuning.standard.step - tuning.best_cap.step;
+    return round.step <= std::min(tie, tuning.best_cap.step + gain / 2) ? round : tuning.best_cap;
 }
 
 /// Never 25: Accelerate passes on only what differs from its own default, which would turn 25 into DDP's default.
@@ -187,7 +188,7 @@ Tuning tune(const Job& job, const Plan& plan) {
         tuning.best_list = find_best_list(search, layouts, tuning);
     }
     tuning.lower_bound = lower_bound(job, plan, recurrence, layouts);
-    // Where steps are drawn at random, the bound comes from one typical step and can be a hair too high.
+    // Where steps are drawn at random, the bound holds only to within the noise of their median.
     tuning.lower_bound.step =
         std::min({tuning.lower_bound.step, tuning.standard.step, tuning.best_list.value_or(tuning.best_cap).step});
 

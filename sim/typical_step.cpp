@@ -59,8 +59,12 @@ Loads loads_in(const Lowered& lowered, const Breakdown& parts, const StepEvents&
     for (const CollectiveEvents& collective : events.collectives) {
         network += collective.end - collective.start;
     }
-    return {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown], host, parts[Part::input],
-            parts[Part::late_rank], network};
+    return {parts[Part::compute] + parts[Part::overhead] + parts[Part::slowdown],
+            host,
+            parts[Part::input],
+            parts[Part::late_rank],
+            network,
+            parts[Part::queueing] + parts[Part::transfer]};
 }
 
 }  // namespace

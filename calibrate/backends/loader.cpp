@@ -32,7 +32,8 @@ void load_library(std::span<const fs::path> folders, std::initializer_list<const
 std::unique_ptr<Backend> load_module(std::string_view name) {
     const std::optional<fs::path> file = find_module(program_path(), name);
     if (!file) {
-        throw MachineError("this ddpsim was built without {}", name == "nccl" ? "CUDA and NCCL" : "Gloo");
+        throw MachineError("this ddpsim was built without {}, or was moved without its folder lib/ddpsim",
+                           name == "nccl" ? "CUDA and NCCL" : "Gloo");
     }
     if (name == "nccl") {
         // The module names no CUDA version, and calls only what is alike in these.

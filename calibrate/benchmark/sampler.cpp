@@ -11,6 +11,8 @@ constexpr std::size_t most_timings = 1000;
 constexpr double settled_noise = 0.01;
 /// The climb leaves the rest of the budget for repeats.
 constexpr double climbing_share = 0.8;
+/// A curve that ends below this shows latency alone, so it is reached whatever the budget.
+constexpr Bytes least_reach = 1_MiB;
 
 /// Long enough to outweigh the exchange that follows a batch, and short enough for sizes to take turns.
 int repeats_for(Duration each) { return static_cast<int>(std::clamp<std::int64_t>(10ms / std::max(each, 1ns), 1, 20)); }
@@ -49,8 +51,8 @@ std::optional<Batch> Sampler::climb() const {
     // Time grows at most in proportion to size.
     const Series& last = started_.back();
     const Duration each = scaled(median(last.times), warm_up.size.real() / last.size.real());
-    const bool fits = spent_ + scaled(each, first_timings + 1) <= scaled(budget_, climbing_share) && each <= longest_;
-    return fits ? std::optional(warm_up) : std::nullopt;
+    const bool affordable = spent_ + scaled(each, first_timings + 1) <= scaled(budget_, climbing_share);
+    return (affordable || last.size < least_reach) && each <= longest_ ? std::optional(warm_up) : std::nullopt;
 }
 
 std::optional<Batch> Sampler::refine() const {

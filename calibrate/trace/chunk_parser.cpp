@@ -100,7 +100,8 @@ bool has_sized_input(Role role) { return role > Role::node && role != Role::call
 void read_operator_argument(std::string_view key, element value, Event& event) {
     if (key == "Input Dims" || key == "Input dims") {
         hash_numbers(value, event.signature);
-        if (const std::optional<element> first = first_of(value);
+        // A checkpoint's tensors follow its flag preserve_rng_state.
+        if (const std::optional<element> first = as<element>(value.at(event.role == Role::checkpoint ? 1 : 0));
             first && has_sized_input(event.role) && event.amount != 0) {
             event.amount = elements_of(*first);
         }

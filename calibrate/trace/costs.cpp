@@ -63,6 +63,21 @@ void measure_copies(const TracedRun& run, std::span<const Bytes> sizes, CommHook
 /// A size that the trace does not give still needs a place on a curve.
 Bytes size_of(const TracedCollective& collective) { return collective.call.size.value_or(1_B); }
 
+/// A lone small message can pass in a shaper's burst or a socket's buffer, but many in a row cannot: none is taken to
+/// be cheaper for each byte than those of four times its size.
+void level_bursts(Curve& curve) {
+    for (Point& point : curve.points) {
+        std::optional<Duration> least;
+        for (const Point& larger : curve.points) {
+            if (larger.size >= point.size * 4) {
+                least = std::min(least.value_or(Duration::max()),
+                                 scaled(larger.time, point.size.real() / larger.size.real()));
+            }
+        }
+        point.time = std::max(point.time, least.value_or(0ns));
+    }
+}
+
 }  // namespace
 
 Overheads traced_overheads(const TracedRun& run, std::span<const Bytes> gradient_sizes, CommHook hook) {
@@ -103,6 +118,9 @@ std::vector<Curve> traced_curves(const TracedRun& run, std::span<const Bytes> bu
         curves.push_back({collective, run.world_size, std::nullopt, collect(by_size, [](const auto& size) {
                               return Point{size.first, median(size.second)};
                           })});
+        if (std::cmp_equal(run.ranks.size(), run.world_size)) {
+            level_bursts(curves.back());
+        }
     }
     return times.contains(Collective::all_reduce) ? curves : std::vector<Curve>();
 }

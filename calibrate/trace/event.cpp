@@ -44,6 +44,9 @@ Role host_role(std::string_view name, bool is_annotation) {
     if (constexpr std::string_view aten = "aten::"; name.starts_with(aten)) {
         return aten_role(name.substr(aten.size()));
     }
+    if (name == "CheckpointFunction") {
+        return Role::checkpoint;
+    }
     for (const Rule& rule : host_rules) {
         if (name.starts_with(rule.prefix)) {
             return rule.role;

@@ -26,6 +26,7 @@ enum class Role : std::uint8_t {
     node,              ///< An autograd node, or the engine's wrapper around one.
     gradient_wrapper,  ///< The wrapper around an AccumulateGrad, in which DDP's hook runs too.
     accumulate_grad,
+    checkpoint,    ///< The forward of a reentrant activation checkpoint; `amount` is of its first tensor.
     scale,         ///< An operator with which the reducer scales a gradient into its bucket.
     tensor_copy,   ///< aten::copy_
     copy_back,     ///< The reducer's copy out of a bucket.

@@ -44,9 +44,11 @@ std::vector<std::size_t> add_parameters(const TracedStep& step, const Recording*
             job.parameters = recording->parameters;
             return matched;
         }
-        job.caveats.push_back({"recording-differs",
-                               "The traced gradients are not the parameters that the recorder listed, "
-                               "so their names and registration order are not used."});
+        job.caveats.push_back(
+            {"recording-differs",
+             fmt::format("The trace's {} gradients are not the {} that the recorder listed, so names and "
+                         "registration order are not used, and inputs that require a gradient may count as parameters.",
+                         step.gradients.size(), recording->ready_order.size())});
     }
     job.parameters = traced_parameters(step, job.caveats);
     std::vector<std::size_t> parameter_of(step.gradients.size());
@@ -146,8 +148,8 @@ void note_uncertain_overlap(const TracedRun& run, Job& job) {
         job.recorded.backward_range = 1 + doubt;
         job.caveats.push_back(
             {"overlap-uncertain",
-             fmt::format("{} of the traced backward ran beside a collective, and too little without one to show "
-                         "how much that slowed it. Trace a run with one large bucket, or on one device.",
+             fmt::format("{} of the traced backward ran beside a collective, and the trace leaves "
+                         "it uncertain how much that slowed it. Trace a run with one large bucket, or on one device.",
                          format_percent(share))});
     }
 }

@@ -65,7 +65,7 @@ Bound bound_of(const Measured& measured) {
     const Duration input = measured.stages[Stage::input];
     const Duration network = measured.has_all_ranks() ? measured.transfer() : measured.exposed_tail;
     return bound_by({measured.device_work - (measured.on_gpu ? 0ns : input), measured.host_work - input, input,
-                     measured.late_rank ? measured.late_rank->by : 0ns, network},
+                     measured.late_rank ? measured.late_rank->by : 0ns, network, measured.exposed_tail},
                     measured.step);
 }
 
@@ -81,8 +81,9 @@ Duration Measured::transfer() const {
 
 Measured measure(const TracedRun& run, std::span<const Bytes> bucket_sizes) {
     const std::vector<OpTime> work = collect(run.ranks, [&](const RankDigest& rank) {
-        return OpTime{typically(run, [&](std::size_t step) { return rank.steps[step].work.host; }),
-                      typically(run, [&](std::size_t step) { return rank.steps[step].work.device; })};
+        // By the same rule as the step's own time, so that neither can exceed it.
+        return OpTime{percentile(collect(rank.steps, [](const TracedStep& step) { return step.work.host; }), 50),
+                      percentile(collect(rank.steps, [](const TracedStep& step) { return step.work.device; }), 50)};
     });
     const RankDigest& typical =
         run.ranks[median_position(collect(work, [](const OpTime& each) { return std::max(each.host, each.device); }))];

@@ -20,7 +20,8 @@ bool loop_went_on(const Process& process, const Interval& between, bool nodes_ho
     const Stretch events(*process.main, between);
     return std::any_of(events.begin(), events.end(), [&](const Event& event) {
         return event.role == Role::backward_seed || event.role == Role::ddp_forward || event.role == Role::optimizer ||
-               (event.role == Role::op && (nodes_hold_all || process.main != process.autograd));
+               ((event.role == Role::op || event.role == Role::checkpoint) &&
+                (nodes_hold_all || process.main != process.autograd));
     });
 }
 

@@ -38,9 +38,26 @@ std::vector<Duration> step_ends(const Process& process, std::span<const Pass> pa
     return ends;
 }
 
+/// A loop that takes batches from a plain generator shows only a pause: among the first half of the operators, the
+/// last stretch without any that lasts a millisecond and a tenth of the whole. Returns its end, or else the start.
+Duration end_of_pause(const Track& thread, const Interval& span) {
+    const Stretch events(thread, span);
+    auto left = std::ranges::count_if(events, [](const Event& event) { return is_operator(event.role); }) / 2;
+    Duration busy_until = span.start;
+    Duration end = span.start;
+    for (const Event& event : events) {
+        if (is_operator(event.role) && left > 0) {
+            --left;
+            end = event.start - busy_until > std::max<Duration>(span.length() / 10, 1ms) ? event.start : end;
+            busy_until = std::max(busy_until, event.end);
+        }
+    }
+    return end;
+}
+
 /// Input lasts until DDP's forward, or without DDP until the loader's last batch.
 void find_forward(Pass& pass, const Process& process, std::vector<Call>& calls) {
-    pass.forward_start = pass.start;
+    pass.forward_start = end_of_pause(*process.main, {pass.start, pass.backward.start});
     for (const Event& event : Stretch(*process.main, {pass.start, pass.backward.start})) {
         if (event.role == Role::loader) {
             pass.forward_start = std::min(event.end, pass.backward.start);
@@ -53,6 +70,24 @@ void find_forward(Pass& pass, const Process& process, std::vector<Call>& calls) 
                 call.purpose = Purpose::buffers;
             }
             return;
+        }
+    }
+}
+
+/// A reentrant checkpoint makes its input a leaf, which gets a gradient like a parameter. They come in the reverse
+/// order of the checkpoints, and where a parameter has the same size it does not matter which of the two goes.
+void drop_checkpoint_inputs(Pass& pass, const Track& thread) {
+    std::vector<std::int64_t> inputs;
+    for (const Event& event : Stretch(thread, {pass.start, pass.backward.start})) {
+        if (event.role == Role::checkpoint && event.amount > 0) {
+            inputs.push_back(event.amount);
+        }
+    }
+    for (const GradientHook& gradient : std::exchange(pass.gradients, {})) {
+        if (!inputs.empty() && gradient.accumulate->amount == inputs.back()) {
+            inputs.pop_back();
+        } else {
+            pass.gradients.push_back(gradient);
         }
     }
 }
@@ -113,6 +148,9 @@ std::vector<HostStep> find_steps(const Process& process, std::vector<Call>& call
     }
     std::vector<HostStep> regular;
     for (HostStep& step : steps) {
+        for (Pass& pass : step.passes.back().reduces ? std::span<Pass>() : step.passes) {
+            drop_checkpoint_inputs(pass, *process.main);
+        }
         if (keep_reducers_gradients(step.passes)) {
             regular.push_back(std::move(step));
         }

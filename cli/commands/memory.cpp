@@ -41,8 +41,11 @@ ExitStatus run_memory(const Arguments& arguments, Console& console) {
     options.device_memory = options.device_memory ? options.device_memory : memory_of(scenario.cluster());
 
     const MemoryUse use = memory_use(scenario.job, scenario.settings, options);
-    const bool grows_with_batch = scenario.job.recorded.settings.batch && !options.activations &&
-                                  use.activation_source != ActivationSource::unknown;
+    if (arguments.has("batch") && options.activations) {
+        throw InputError("--activations is already for your batch; leave out --batch");
+    }
+    const bool grows_with_batch =
+        scenario.job.recorded.settings.batch && use.activation_source != ActivationSource::unknown;
     if (arguments.has("batch") && !grows_with_batch) {
         throw InputError(
             "--batch rescales the activations that a job recorded at a known batch, and none are in use "

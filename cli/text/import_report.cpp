@@ -23,11 +23,13 @@ std::string step_sentence(const Measured& measured) {
 
 std::vector<std::string> findings(const Imported& imported) {
     const Measured& measured = imported.measured;
-    std::vector<std::string> sentences = {fmt::format("The step is bound by {}", bound_in_words(measured.bound))};
-    sentences.back() += measured.on_gpu
-                            ? fmt::format(": the host works for {}, and the GPU for {}.",
-                                          format_duration(measured.host_work), format_duration(measured.device_work))
-                            : fmt::format(": the CPU computes for {}.", format_duration(measured.device_work));
+    std::vector<std::string> sentences = {fmt::format("The step is bound by {}.", bound_in_words(measured.bound))};
+    sentences.back() +=
+        measured.on_gpu
+            ? fmt::format(" The host works for {}, and the GPU for {}.", format_duration(measured.host_work),
+                          format_duration(measured.device_work))
+            : fmt::format(" The CPU computes for {}.",
+                          format_duration(std::max(measured.device_work - measured.stages[Stage::input], 0ns)));
     if (measured.transfer() > 0ns) {
         sentences.push_back(fmt::format("All-reduces take {}, and backward hides {} of that.",
                                         format_duration(measured.transfer()), format_percent(measured.overlap())));

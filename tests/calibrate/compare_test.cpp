@@ -58,8 +58,9 @@ TEST_CASE("a table's mistakes are named") {
     CHECK(refusal([] { against("ranks,seconds\n2,20\n"); }).starts_with("found no step times"));
     Warnings warnings;
     std::ignore = read_step_times("bucket_cap,step_ms\n1,20\n", {}, warnings);
-    CHECK(warnings.at(0).message ==
-          R"(The column "bucket_cap" is no setting, and is passed over; did you mean "bucket_cap_mb"?)");
+    CHECK(
+        warnings.at(0).message ==
+        R"(The column "bucket_cap" is no setting, so rows that differ only in it count as one run; did you mean "bucket_cap_mb"?)");
 }
 
 TEST_CASE("a run keeps its own batch, and a training's seed does not split it") {
@@ -94,6 +95,19 @@ TEST_CASE("with no cluster, a run on more ranks stands beside the job's own") {
     CHECK(result.errors.count == 0);
     CHECK(to_ms(result.rows[0].parts.at(4).measured - result.rows[0].parts.at(4).predicted) == about(9.15));
 }
+
+TEST_CASE("a traced run of another model is said to be one") {
+    const Imported toy = import_run({});
+    const auto codes = [&](const Job& job) {
+        Settings base = job.recorded.settings;
+        base.reduce_time = 1ms;
+        return collect(compare(job, nullptr, {run_from(toy, base)}).warnings, &Warning::code);
+    };
+    CHECK(std::ranges::count(codes(recorded_job()), "other-model") == 1);
+    CHECK(std::ranges::count(codes(toy.job), "other-model") == 0);
+}
+
+TEST_CASE("a column of GPUs is the rank count") { CHECK(against("GPUs,step_ms\n2,24\n4,26\n").rows.size() == 2); }
 
 }  // namespace
 }  // namespace ddpsim

@@ -153,5 +153,18 @@ TEST_CASE("every command's help has examples") {
     CHECK(run_cli({"--version"}).out == "ddpsim " DDPSIM_VERSION "\n");
 }
 
+TEST_CASE("common slips get a hint that fits") {
+    for (const auto& [command, hint] : std::vector<std::pair<std::string, std::string>>{
+             {"simulate gpt2 --ranks 8 16", "like 8,16"},
+             {"simulate gpt2 --straggler 3:1.2", "like 1.2x or 5ms"},
+             {"simulate gpt2 --nodes 8", "--gpus-per-node"},
+             {"sweep gpt2 --ranks 8 --reduce-ms 1 --step-ms 50,100", "give one value here"},
+             {"sweep gpt2 --cluster a100-ib,h100-ib", "--cluster once for each"},
+             {"sweep four-buckets --batch 8,16", "--batch takes one value"}}) {
+        CAPTURE(command);
+        CHECK(complaint(command).find(hint) != std::string::npos);
+    }
+}
+
 }  // namespace
 }  // namespace ddpsim

@@ -201,5 +201,12 @@ TEST_CASE("whatever the curve, its points are kept and no size or rank count is 
     }
 }
 
+TEST_CASE("ranks that were measured on nodes that were not full stay there, with a warning") {
+    const std::vector<Curve> curves = {line(4, 4, 50us, 10), line(16, 2, 50us, 100)};
+    CHECK(costs_of(curves, {4}).nodes == 4);
+    CHECK(costs_of(curves, {4}).warnings.at(0).code == "spread-out");
+    CHECK(costs_of(curves, {16}).warnings.empty());
+}
+
 }  // namespace
 }  // namespace ddpsim

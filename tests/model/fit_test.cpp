@@ -46,5 +46,12 @@ TEST_CASE("a spike or a wide spread is suspect, and a change of protocol is not"
     CHECK(fit.suspects[1].reason == "its repeats spread over 60% of it");
 }
 
+TEST_CASE("small messages that pass in a burst do not raise the bandwidth above what large ones reached") {
+    // 40 ns a byte, except that the first 8 kB pass at once.
+    const CurveFit fit =
+        fit_of({{1000_B, 50us}, {4000_B, 50us}, {8000_B, 50us}, {1'000'000_B, 40050us}, {2'000'000_B, 80050us}});
+    CHECK(fit.bandwidth.gb_per_s == doctest::Approx(0.025).epsilon(0.002).scale(0));
+}
+
 }  // namespace
 }  // namespace ddpsim

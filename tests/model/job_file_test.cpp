@@ -75,5 +75,14 @@ TEST_CASE("the long form must be whole") {
           "ops[0].parameter: expected at most 0, found 1");
 }
 
+TEST_CASE("a gradient's bytes must fit its shape") {
+    CHECK(
+        refusal([] {
+            std::ignore = read_job(
+                R"({"format": "ddpsim-job", "version": 1, "gradients": [{"bytes": 64, "shape": [8, 8], "ready_ms": 1}]})");
+        }) ==
+        "gradients[0]: its shape takes 256 bytes of float32, not 64; correct one of them, or leave the shape out");
+}
+
 }  // namespace
 }  // namespace ddpsim

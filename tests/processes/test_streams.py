@@ -110,10 +110,10 @@ def test_a_trace_of_too_many_threads_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("more_columns", "rows", "cause"), [(20_000, 1, "limit of 16384"), (0, 4_000_000, "limit of 10000000")]
+    ("piece", "times", "cause"), [(",1", 20_000, "limit of 16384"), ("\n2,8,1", 4_000_000, "limit of 10000000")]
 )
-def test_a_table_past_a_limit_is_refused(tmp_path, more_columns, rows, cause):
-    (file := tmp_path / "table.csv").write_text("ranks,bytes,time_us" + ",x" * more_columns + "\n2,8,1" * rows)
+def test_a_table_past_a_limit_is_refused(tmp_path, piece, times, cause):
+    (file := tmp_path / "table.csv").write_text("ranks,bytes,time_us\n2,8,1" + piece * times)
     assert cause in refusal("fit", file)
 
 

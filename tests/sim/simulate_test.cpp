@@ -253,6 +253,7 @@ TEST_CASE("a true step time rescales compute and not communication") {
     const Timeline step = step_of(rescaled(job, {{8ms}}), job.recorded.settings);
     CHECK(to_ms(step.backward_end) == doctest::Approx(5).epsilon(1e-5));
     CHECK(step.warnings.empty());
+    CHECK(rescaled(job, {{8s}}).caveats.at(0).code == "far-from-job");
     CHECK(refusal([&] { std::ignore = rescaled(job, {{2ms}}); }).starts_with("a step of 2.0 ms is too short"));
 
     const Timeline by_phase = step_of(rescaled(job, {{10ms}, 4ms, 3ms}), job.recorded.settings);

@@ -84,9 +84,11 @@ TEST_CASE("no size is started that would run into the timeout") {
     CHECK(run(sampler, at_one_gb_per_s).rbegin()->first == 16_MiB);
 }
 
-TEST_CASE("a budget of nothing still gives a curve of two points, and a clock that reads 0 gives no time of 0") {
+TEST_CASE("a budget of nothing still gives a curve up to 1 MiB, and a clock that reads 0 gives no time of 0") {
     Sampler hurried(message_sizes(1_GiB), 0s, 60s);
-    CHECK(run(hurried, at_one_gb_per_s) == std::map<Bytes, int>{{1_KiB, 3}, {2_KiB, 3}});
+    const std::map<Bytes, int> timings = run(hurried, at_one_gb_per_s);
+    CHECK(timings.rbegin()->first == 1_MiB);
+    CHECK(timings.rbegin()->second == 3);
     Sampler stopped(message_sizes(2_KiB), 1s, 60s);
     run(stopped, [](Bytes) { return 0ns; });
     CHECK(stopped.points().front().time == 1ns);

@@ -172,5 +172,37 @@ TEST_CASE("what is not DDP training is refused, with what to record instead") {
               .starts_with("the job ran on a GPU, but the trace has no kernels"));
 }
 
+/// Steps of 100 ms on one CPU: `before` and then 2 ms of forward, and a backward with these gradients.
+std::string plain_loop(const std::string& before, const std::vector<int>& gradient_elements) {
+    std::vector<std::string> events;
+    for (int start = 0; start < 400; start += 100) {
+        const auto add = [&](std::string_view name, int ms, int elements) {
+            events.push_back(fmt::format(
+                R"({{"ph": "X", "cat": "cpu_op", "name": "{}", "pid": 1, "tid": 1, "ts": {}000, "dur": 1000, "args": {{"Input type": ["float"], "Input Dims": [[{}]]}}}})",
+                name, 1000 + start + ms, elements));
+        };
+        add(before, 90, 4999);
+        add("aten::linear", 91, 5000);
+        add("aten::ones_like", 92, 1);
+        for (int ms = 93; const int elements : gradient_elements) {
+            add("torch::autograd::AccumulateGrad", ms++, elements);
+        }
+        add("Optimizer.step#SGD.step", 99, 1);
+    }
+    return "[" + join(events, ",") + "]";
+}
+
+TEST_CASE("without DDP or a DataLoader, a pause before forward is a wait for input") {
+    const Measured measured = import_texts({plain_loop("aten::linear", {100})}).measured;
+    CHECK(measured.stages[Stage::input] == 90ms);
+    CHECK(measured.bound == Bound::input);
+}
+
+TEST_CASE("the input of a reentrant checkpoint is no parameter") {
+    const Job job =
+        import_texts({replaced(plain_loop("CheckpointFunction", {100, 5000, 200}), "[[4999]]", "[[], [5000]]")}).job;
+    CHECK(collect(job.parameters, &Parameter::size) == std::vector{400_B, 800_B});
+}
+
 }  // namespace
 }  // namespace ddpsim
