@@ -44,7 +44,7 @@ def test_a_page_opens_with_the_answer_and_reads_in_light_and_dark_wide_and_narro
 
 def test_warnings_stand_between_the_answer_and_the_pictures(viewer):
     viewer.open("simulate", "resnet18", "--cluster", "a100-ib", "--ranks", 1024)
-    assert "extrapolated" in viewer.texts("aside b")
+    assert "has no times for 1024 ranks" in viewer.texts("aside p[data-code=extrapolated]")[0]
     assert viewer.boxes("h1")[0]["top"] < viewer.boxes("aside")[0]["top"] < viewer.boxes(".chart")[0]["top"]
 
 
