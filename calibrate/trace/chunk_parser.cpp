@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "calibrate/trace/json_repair.hpp"
+#include "model/diagnostics.hpp"
 #include "model/limits.hpp"
 
 namespace ddpsim {

@@ -3,6 +3,7 @@
 
 #include "calibrate/trace/json_repair.hpp"
 #include "model/job_file.hpp"
+#include "model/strings.hpp"
 #include "tests/calibrate/trace/importing.hpp"
 
 namespace ddpsim {
