@@ -93,7 +93,8 @@ void add_pass(const Process& process, const Interval& backward, Tally& tally) {
             signature = signature * 31 + event.signature;
             continue;
         }
-        for (const DeviceOp& launched : launched_in(process.compute, {event.start, event.start + 1ns})) {
+        const std::span<const DeviceOp> at_once = launched_in(process.compute, {event.start, event.start + 1ns});
+        for (const DeviceOp& launched : at_once) {
             if (launched.launch == &event) {
                 tally.add(signature = signature * 31 + launched.op->signature, *launched.op);
             }

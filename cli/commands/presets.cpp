@@ -5,6 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/text/layout.hpp"
+#include "model/json_node.hpp"
 #include "model/statistics.hpp"
 #include "model/strings.hpp"
 

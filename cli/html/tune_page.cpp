@@ -6,6 +6,7 @@
 #include "cli/html/table.hpp"
 #include "cli/html/timeline_figure.hpp"
 #include "cli/tune_wording.hpp"
+#include "model/statistics.hpp"
 
 namespace ddpsim {
 namespace {

@@ -169,7 +169,7 @@ TEST_CASE("common slips get a hint that fits") {
 TEST_CASE("an uneven layout gets a line to paste only where it clearly wins") {
     CHECK(run_cli({"tune", "gpt2", "--ranks", "64", "--cluster", "eth-100g-roce"})
               .out.find("DistributedDataParallel(model, bucket_cap_mb_list=[") != std::string::npos);
-    CHECK(run_cli({"tune", "four-buckets"}).out.find("bucket_cap_mb_list=") == std::string::npos);
+    CHECK(run_cli({"tune", "four-buckets", "--reduce-ms", "1"}).out.find("bucket_cap_mb_list=") == std::string::npos);
 }
 
 }  // namespace
