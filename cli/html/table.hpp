@@ -1,6 +1,7 @@
 // Tables, and the bars that stand in their cells.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
