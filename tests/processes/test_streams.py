@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import json
 import os
 import pty
 import resource
