@@ -196,13 +196,12 @@ Costs measured_costs(const Cluster& cluster, const Curves& curves, const Placeme
             name_in_message(cluster), shape_in_words(shape.ranks, shape.nodes), shape.ranks);
     }
     Costs costs = curve_costs(cluster, curves, shape);
-    if (const std::optional<int> full = nodes_for(curves, {placement.ranks, fullest_node(curves)});
-        !placement.gpus_per_node && shape.nodes > full) {
+    if (const int fullest = fullest_node(curves);
+        !placement.gpus_per_node && shape.nodes && *shape.nodes > divide_up(shape.ranks, fullest)) {
         costs.warnings.push_back(
-            {"spread-out",
-             fmt::format("{} was measured with {}, so they are placed like that; "
-                         "--gpus-per-node {} fills the nodes",
-                         name_in_message(cluster), shape_in_words(shape.ranks, shape.nodes), fullest_node(curves))});
+            {"spread-out", fmt::format("{} was measured with {}, so they are placed like that; "
+                                       "--gpus-per-node {} fills the nodes",
+                                       name_in_message(cluster), shape_in_words(shape.ranks, shape.nodes), fullest)});
     }
     if (placement.gpus_per_node && !shape.nodes) {
         costs.warnings.push_back({"unknown-nodes", fmt::format("{} does not say how many nodes it was measured on, so "

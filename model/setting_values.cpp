@@ -1,6 +1,5 @@
 #include "model/setting_values.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include "model/limits.hpp"
@@ -37,39 +36,24 @@ Straggler parse_straggler(std::string_view text) {
     return straggler;
 }
 
-/// A number and the unit after it, which may be empty.
-struct Bound {
-    double number = 0;
-    std::string_view unit;
-
-    explicit Bound(std::string_view text) {
-        text = trim(text);
-        double ignored = 0;
-        const auto digits = static_cast<std::size_t>(
-            std::from_chars(text.data(), text.data() + text.size(), ignored).ptr - text.data());
-        number = parse_number(digits == 0 ? text : text.substr(0, digits));
-        unit = trim(text.substr(digits));
-    }
-};
-
 void expand_range(std::string_view text, std::vector<std::string>& values) {
     const std::vector<std::string_view> parts = split(text, ':');
     if (parts.size() != 3) {
         throw InputError("{} is not a range; write FROM:TO:STEP, like 1:512:x2 or 8:64:8", quote(text));
     }
     const bool multiplies = parts[2].starts_with('x');
-    const Bound from(parts[0]);
-    const Bound to(parts[1]);
-    const Bound step(parts[2].substr(multiplies || parts[2].starts_with('+') ? 1 : 0));
+    const Quantity from = split_quantity(parts[0]);
+    const Quantity to = split_quantity(parts[1]);
+    const Quantity step = split_quantity(parts[2].substr(multiplies || parts[2].starts_with('+') ? 1 : 0));
     if ((!from.unit.empty() && from.unit != to.unit) || (!step.unit.empty() && step.unit != to.unit)) {
         throw InputError("the range {} mixes units; use one throughout", quote(text));
     }
-    if (from.number > to.number || (multiplies ? from.number == 0 || step.number <= 1 : step.number == 0)) {
+    if (from.value > to.value || (multiplies ? from.value == 0 || step.value <= 1 : step.value == 0)) {
         throw InputError("the range {} never reaches its end; write it like 1:512:x2 or 8:64:8", quote(text));
     }
     for (int i = 0; std::ssize(values) <= limits::sweep_points; ++i) {
-        const double value = multiplies ? from.number * std::pow(step.number, i) : from.number + step.number * i;
-        if (value > to.number * (1 + 1e-12)) {
+        const double value = multiplies ? from.value * std::pow(step.value, i) : from.value + step.value * i;
+        if (value > to.value * (1 + 1e-12)) {
             return;
         }
         values.push_back(fmt::format("{:.10g}{}", value, to.unit));

@@ -38,27 +38,6 @@ constexpr auto gigabytes_a_second = std::to_array<Unit>({{"MB/s", 1e-3},
                                                          {"Mbit", 1e-3 / 8},
                                                          {"Gbit", 1.0 / 8}});
 
-struct Quantity {
-    double value = 0;
-    std::string_view unit;
-};
-
-Quantity split_quantity(std::string_view text) {
-    text = trim(text);
-    double value = 0;
-    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error == std::errc::invalid_argument) {
-        throw InputError("{} is not a number", quote(text));
-    }
-    if (error != std::errc() || !std::isfinite(value)) {
-        throw InputError("{} is not a finite number", quote(text));
-    }
-    if (value < 0) {
-        throw InputError("{} is negative; give 0 or more", quote(text));
-    }
-    return {std::abs(value), trim(text.substr(static_cast<std::size_t>(rest - text.data())))};
-}
-
 double in_units(std::string_view text, std::span<const Unit> units, std::string_view example) {
     const Quantity quantity = split_quantity(text);
     const auto unit = std::ranges::find(units, quantity.unit, &Unit::name);
@@ -87,6 +66,22 @@ std::string in_largest_unit(Bytes size, std::span<const Unit> units) {
 }
 
 }  // namespace
+
+Quantity split_quantity(std::string_view text) {
+    text = trim(text);
+    double value = 0;
+    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc::invalid_argument) {
+        throw InputError("{} is not a number", quote(text));
+    }
+    if (error != std::errc() || !std::isfinite(value)) {
+        throw InputError("{} is not a finite number", quote(text));
+    }
+    if (value < 0) {
+        throw InputError("{} is negative; give 0 or more", quote(text));
+    }
+    return {std::abs(value), trim(text.substr(static_cast<std::size_t>(rest - text.data())))};
+}
 
 double parse_number(std::string_view text) {
     const Quantity quantity = split_quantity(text);

@@ -57,7 +57,13 @@ struct Bandwidth {
     constexpr auto operator<=>(const Bandwidth&) const = default;
 };
 
+struct Quantity {
+    double value = 0;
+    std::string_view unit;  ///< May be empty.
+};
+
 // Each parser takes the whole text, accepts only finite values that are not negative, and throws InputError.
+[[nodiscard]] Quantity split_quantity(std::string_view text);
 [[nodiscard]] double parse_number(std::string_view text);
 [[nodiscard]] std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
 [[nodiscard]] Duration parse_duration(std::string_view text);      ///< "20us", "1.5 ms"

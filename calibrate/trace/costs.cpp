@@ -118,7 +118,7 @@ std::vector<Curve> traced_curves(const TracedRun& run, std::span<const Bytes> bu
         curves.push_back({collective, run.world_size, std::nullopt, collect(by_size, [](const auto& size) {
                               return Point{size.first, median(size.second)};
                           })});
-        if (std::cmp_equal(run.ranks.size(), run.world_size)) {
+        if (run.has_all_ranks()) {
             level_bursts(curves.back());
         }
     }

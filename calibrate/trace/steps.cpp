@@ -55,12 +55,13 @@ Duration end_of_pause(const Track& thread, const Interval& span) {
     return end;
 }
 
-/// Input lasts until DDP's forward, or without DDP until the loader's last batch.
+/// Input lasts until DDP's forward, or without DDP until the loader's last batch, or else a pause.
 void find_forward(Pass& pass, const Process& process, std::vector<Call>& calls) {
-    pass.forward_start = end_of_pause(*process.main, {pass.start, pass.backward.start});
-    for (const Event& event : Stretch(*process.main, {pass.start, pass.backward.start})) {
+    const Interval before_backward{pass.start, pass.backward.start};
+    std::optional<Duration> loaded;
+    for (const Event& event : Stretch(*process.main, before_backward)) {
         if (event.role == Role::loader) {
-            pass.forward_start = std::min(event.end, pass.backward.start);
+            loaded = std::min(event.end, pass.backward.start);
         } else if (event.role == Role::ddp_forward) {
             pass.forward_start = event.start;
             for (Call& call : calls_in(calls, event)) {
@@ -72,6 +73,7 @@ void find_forward(Pass& pass, const Process& process, std::vector<Call>& calls) 
             return;
         }
     }
+    pass.forward_start = loaded ? *loaded : end_of_pause(*process.main, before_backward);
 }
 
 /// A reentrant checkpoint makes its input a leaf, which gets a gradient like a parameter. They come in the reverse
@@ -148,8 +150,10 @@ std::vector<HostStep> find_steps(const Process& process, std::vector<Call>& call
     }
     std::vector<HostStep> regular;
     for (HostStep& step : steps) {
-        for (Pass& pass : step.passes.back().reduces ? std::span<Pass>() : step.passes) {
-            drop_checkpoint_inputs(pass, *process.main);
+        if (!step.passes.back().reduces) {
+            for (Pass& pass : step.passes) {
+                drop_checkpoint_inputs(pass, *process.main);
+            }
         }
         if (keep_reducers_gradients(step.passes)) {
             regular.push_back(std::move(step));

@@ -48,8 +48,9 @@ Row row_of(const Sweep& sweep, const SweepPoint& point, std::span<const Setting*
     add("free_network_step_ms", to_ms(timeline.free_network_step));
     for (const auto& [name, member] :
          {std::pair("step", &StepSummary::step), {"exposed_tail", &StepSummary::exposed_tail}}) {
+        const std::vector<Duration> times = collect(timeline.steps, member);
         for (const int percent : {5, 95, 99}) {
-            add(fmt::format("{}_p{}_ms", name, percent), to_ms(percentile(collect(timeline.steps, member), percent)));
+            add(fmt::format("{}_p{}_ms", name, percent), to_ms(percentile(times, percent)));
         }
     }
     add_if(timeline.range.has_value(), "step_low_ms", to_ms(timeline.range.value_or(Range()).low));

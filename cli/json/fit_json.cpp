@@ -8,7 +8,6 @@ namespace ddpsim {
 namespace {
 
 Json percent_or_null(std::optional<double> fraction) { return fraction ? Json(100 * *fraction) : Json(); }
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json curve_json(const CurveFit& fit) {
     Json suspects = Json::array();

@@ -14,4 +14,6 @@ template <typename T>
     return value ? Json(*value) : Json();
 }
 
+[[nodiscard]] inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 }  // namespace ddpsim

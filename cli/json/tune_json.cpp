@@ -1,5 +1,6 @@
 #include "cli/json/tune_json.hpp"
 
+#include "cli/json/or_null.hpp"
 #include "cli/tune_wording.hpp"
 #include "model/setting_table.hpp"
 #include "model/statistics.hpp"
@@ -34,7 +35,7 @@ Json tune_json(const Tuning& tuning, const Job& job) {
     const PasteLines lines = paste_lines(tuning);
     Json recommended = choice_json(tuning.recommended, tuning);
     recommended["paste"] = {{"ddp", lines.ddp},
-                            {"ddp_uneven", lines.uneven.empty() ? Json() : Json(lines.uneven)},
+                            {"ddp_uneven", text_or_null(lines.uneven)},
                             {"trainer", lines.trainer},
                             {"lightning", lines.lightning}};
     recommended["trainer_step_ms"] = to_ms(tuning.for_trainer.step);

@@ -35,8 +35,9 @@ def test_fit_reads_the_table_that_measure_writes(binary, environment, tmp_path):
     torchrun(environment, "-m", "ddpsim.measure", "-o", table, "--device", "cpu", *sizes)
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert [int(row["bytes"]) for row in rows] == [2**20, 2**21, 2**22, 2**23, 12_000_000]
-    assert binary("fit", table)["backend"] == "gloo"
-    [curve] = binary("fit", table)["curves"]
+    fitted = binary("fit", table)
+    assert fitted["backend"] == "gloo"
+    [curve] = fitted["curves"]
     assert (curve["ranks"], curve["nodes"]) == (2, 1)
     assert [point["time_us"] for point in curve["points"]] == pytest.approx([float(row["time_us"]) for row in rows])
 

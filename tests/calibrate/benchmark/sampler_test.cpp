@@ -86,9 +86,11 @@ TEST_CASE("no size is started that would run into the timeout") {
 
 TEST_CASE("a budget of nothing still gives a curve up to 1 MiB, and a clock that reads 0 gives no time of 0") {
     Sampler hurried(message_sizes(1_GiB), 0s, 60s);
-    const std::map<Bytes, int> timings = run(hurried, at_one_gb_per_s);
-    CHECK(timings.rbegin()->first == 1_MiB);
-    CHECK(timings.rbegin()->second == 3);
+    std::map<Bytes, int> three_of_each;
+    for (Bytes size = 1_KiB; size <= 1_MiB; size = size * 2) {
+        three_of_each[size] = 3;
+    }
+    CHECK(run(hurried, at_one_gb_per_s) == three_of_each);
     Sampler stopped(message_sizes(2_KiB), 1s, 60s);
     run(stopped, [](Bytes) { return 0ns; });
     CHECK(stopped.points().front().time == 1ns);
